@@ -1,0 +1,1 @@
+"""Finding, timing and streaming videos."""
