@@ -1,0 +1,1 @@
+"""Finding the subjects on some of a video's frames."""

@@ -1,0 +1,72 @@
+"""Streaming a video's frames, upright and scaled as they leave the decoder."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from actloc.errors import UserError
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[av.VideoStream]:
+    try:
+        # Absolute, so that FFmpeg cannot take a name such as "http:x.mp4" for a protocol.
+        with av.open(str(path.absolute()), metadata_errors="ignore") as container:
+            if not container.streams.video:
+                raise UserError(f"{path}: holds no video")
+            stream = container.streams.video[0]
+            stream.thread_count = 1  # the cores are shared out by video
+            yield stream
+    except av.FFmpegError as error:
+        raise UserError(f"{path}: cannot be read as a video ({error.strerror})") from error
+
+
+def decoded(stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    for packet in stream.container.demux(stream):  # type: ignore[union-attr]
+        yield from packet.decode()
+
+
+def quarter_turns(frame: av.VideoFrame) -> int:
+    return round(frame.rotation / 90) % 4
+
+
+def fit(width: int, height: int, pixels: int) -> tuple[int, int]:
+    """The size of the same shape that has about this many pixels."""
+    scale = (pixels / (width * height)) ** 0.5
+    return max(round(width * scale), 1), max(round(height * scale), 1)
+
+
+class Scaler:
+    """Turns one video's frames into upright arrays of a given (width, height)."""
+
+    def __init__(self, size: tuple[int, int], pixel_format: str) -> None:
+        self.size, self.pixel_format = size, pixel_format
+        self.reformatter = VideoReformatter()
+
+    def __call__(self, frame: av.VideoFrame, turns: int) -> np.ndarray:
+        width, height = self.size[::-1] if turns % 2 else self.size
+        scaled = self.reformatter.reformat(frame, width, height, self.pixel_format, threads=1)
+        return np.ascontiguousarray(np.rot90(scaled.to_ndarray(), turns))
+
+
+def read_frames(
+    path: Path, size: tuple[int, int], wanted: Iterable[int], pixel_format: str = "rgb24"
+) -> Iterator[np.ndarray]:
+    """The frames with these numbers, which must increase."""
+    scale = Scaler(size, pixel_format)
+    with open_video(path) as stream:
+        frames = enumerate(decoded(stream))
+        turns = 0
+        for number in wanted:
+            for position, frame in frames:
+                if position == 0:
+                    turns = quarter_turns(frame)
+                if position == number:
+                    yield scale(frame, turns)
+                    break
+            else:
+                raise UserError(f"{path}: ends before frame {number}. Did it change during the run?")
