@@ -15,7 +15,7 @@ from actloc.errors import UserError
 def open_video(path: Path) -> Iterator[av.VideoStream]:
     try:
         # Absolute, so that FFmpeg cannot take a name such as "http:x.mp4" for a protocol.
-        with av.open(str(path.absolute()), metadata_errors="ignore") as container:
+        with av.open(str(path.absolute())) as container:
             if not container.streams.video:
                 raise UserError(f"{path}: holds no video")
             stream = container.streams.video[0]
