@@ -1,19 +1,16 @@
 """One pass over a video that finds its timeline, size, rotation and shot cuts."""
 
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 import av
 import numpy as np
-from scenedetect import FrameTimecode
-from scenedetect.detectors import AdaptiveDetector
 
 from actloc.errors import UserError
 from actloc.video.frames import Scaler, decoded, open_video, quarter_turns
+from actloc.video.shots import THUMBNAIL, find_cuts
 from actloc.video.timeline import Timeline
-
-THUMBNAIL = (96, 72)
-SHORTEST_SHOT = 0.4  # seconds
 
 
 def decode(path: Path) -> Timeline:
@@ -25,16 +22,18 @@ def decode(path: Path) -> Timeline:
         rate = float(stream.guessed_rate or 25)
         turns = quarter_turns(first)
         width, height = _shown_size(first, stream)
-        shots = AdaptiveDetector(min_scene_len=max(round(SHORTEST_SHOT * rate), 1))
-        thumbnail = Scaler(THUMBNAIL, "bgr24")
-        stamps, cuts = [], []
-        for number, frame in enumerate(chain([first], frames)):
-            stamps.append(frame.time)
-            cuts += shots.process_frame(FrameTimecode(number, rate), thumbnail(frame, 0))
+        stamps = []
+
+        def thumbnails() -> Iterator[np.ndarray]:
+            shrink = Scaler(THUMBNAIL, "bgr24")
+            for frame in chain([first], frames):
+                stamps.append(frame.time)
+                yield shrink(frame, 0)
+
+        cuts = find_cuts(thumbnails(), rate)
     if turns % 2:
         width, height = height, width
-    cut_frames = np.array([cut.frame_num for cut in cuts], np.int64)
-    return Timeline(_times(np.array(stamps, float), rate), rate, width, height, 90 * turns, cut_frames)
+    return Timeline(_times(np.array(stamps, float), rate), rate, width, height, 90 * turns, cuts)
 
 
 def _shown_size(frame: av.VideoFrame, stream: av.VideoStream) -> tuple[int, int]:
