@@ -1,0 +1,1 @@
+"""Linking detections into tracks that have a box on every frame."""
