@@ -1,0 +1,93 @@
+"""The two ways to move towards the optimum.
+
+Each is a generator. It yields a checkpoint whenever it knows the exact gap, and goes on only if asked to.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from actloc.solver.block import Block
+from actloc.solver.objective import Classifier, Objective
+
+STEPS_PER_BLOCK_BETWEEN_GAPS = 5
+
+
+class Checkpoint(NamedTuple):
+    steps: int
+    objective: float
+    gap: float
+    classifier: Classifier
+    points: list[np.ndarray]  # per block
+
+
+def corrective_passes(objective: Objective, blocks: list[Block], max_steps: int) -> Iterator[Checkpoint]:
+    """Moves every block to the projection of its scores, with Nesterov's momentum.
+
+    The gradient is 1/M-Lipschitz, so projecting XW + b is a projected gradient step of the safe length.
+    One reading of a block's features serves both the gap at the old point and the move to the new one.
+    """
+    last_scores = [np.zeros(block.point.shape) for block in blocks]
+    last_moves = [np.zeros(block.point.shape) for block in blocks]
+    streak, steps = 0, 0
+    while True:
+        cost, classifier = objective.evaluate()
+        momentum = streak / (streak + 3)
+        points, gap, overshoot = [block.point for block in blocks], 0.0, 0.0
+        for index, block in enumerate(blocks):
+            features = objective.ridge.read(block.rows)
+            scores = classifier.scores(features, block.labels)
+            gap += block.towards_vertex(scores)[1]
+            point = block.nearest(scores + momentum * (scores - last_scores[index]))
+            move = point - block.point
+            overshoot += np.einsum("ij,ij", momentum * last_moves[index] - move, move)
+            objective.move(block, features, point)
+            last_scores[index], last_moves[index] = scores, move
+        yield Checkpoint(steps, cost, gap / objective.ridge.shape[0], classifier, points)
+        # Restart once the gradient opposes the move. Comparing costs instead would drown in rounding.
+        streak = 0 if overshoot > 0 else streak + 1
+        steps += len(blocks)
+        if steps > max_steps:
+            return
+
+
+def block_coordinate_steps(
+    objective: Objective, blocks: list[Block], max_steps: int, seed: int
+) -> Iterator[Checkpoint]:
+    """Block-coordinate Frank-Wolfe: draws a block by its last known gap, and steps towards its vertex."""
+    ridge, random, steps = objective.ridge, np.random.default_rng(seed), 0
+    count = ridge.shape[0]
+    while True:
+        cost, classifier = objective.evaluate()
+        gaps = np.array(
+            [
+                block.towards_vertex(classifier.scores(ridge.read(block.rows), block.labels))[1]
+                for block in blocks
+            ]
+        )
+        yield Checkpoint(
+            steps, cost, float(gaps.sum()) / count, classifier, [block.point for block in blocks]
+        )
+        if steps >= max_steps:
+            return
+
+        weights = classifier.weights.copy()
+        next_checkpoint = min(steps + STEPS_PER_BLOCK_BETWEEN_GAPS * len(blocks), max_steps)
+        while steps < next_checkpoint and gaps.any():
+            index = random.choice(len(blocks), p=gaps / gaps.sum())
+            block, steps = blocks[index], steps + 1
+            features = ridge.read(block.rows)
+            scores = objective.classifier(weights).scores(features, block.labels)
+            direction, gaps[index] = block.towards_vertex(scores)
+
+            # The cost along the direction is a parabola: slope -gap, curvature what ridge cannot explain.
+            covariance = objective.covariance_change(features, direction)
+            weight_change = ridge.weights(covariance)
+            explained = np.square(direction.sum(axis=0)).sum() / count + count * np.sum(
+                covariance * weight_change
+            )
+            curvature = np.square(direction).sum() - explained
+            length = gaps[index] / curvature if curvature > gaps[index] else float(gaps[index] > 0)
+            objective.move(block, features, block.point + length * direction)
+            weights[:, block.labels] += length * weight_change
