@@ -1,0 +1,163 @@
+"""From the annotations' own units to decoded frames and pixels."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from actloc.errors import UserError, name_some
+from actloc.labels import instances
+from actloc.labels.columns import BOX, FRAMES, POINT, SECONDS
+from actloc.labels.dataset import Dataset
+from actloc.labels.table import complete
+from actloc.tubes import ranges
+from actloc.video.timeline import TIME_TOLERANCE, Timeline
+
+# How far past a video's end a label is still clipped. Decoders disagree about the last frames, and people
+# round times up to whole seconds.
+SPARE_FRAMES = 3
+SPARE_SECONDS = 1.0
+# A frame's time that was written with two decimals still means that frame.
+ROUNDING = 0.005  # seconds
+
+Notes = dict[str, Any]
+
+
+def align(dataset: Dataset, timelines: Mapping[str, Timeline]) -> tuple[pd.DataFrame, Notes]:
+    """The dataset's table in decoded frames and pixels, and notes on all that was clipped or dropped."""
+    table, notes = to_frames(dataset.table, timelines, dataset.source, slots=dataset.slots)
+    places = table[BOX + POINT].to_numpy(copy=True)
+    limits = np.empty_like(places)
+    for video, rows in table.groupby("video").indices.items():
+        timeline = timelines[video]
+        shown = np.array([timeline.width, timeline.height], float)
+        places[rows] *= np.tile(shown / dataset.sizes.get(video, shown), 3)
+        limits[rows] = np.tile(shown, 3)
+    table[BOX + POINT] = places.clip(0, limits)
+    _note(notes, "clipped_to_picture", table[((places < 0) | (places > limits)).any(axis=1)])
+    # These match nothing, but they stay so that a dense tube has no holes.
+    _note(notes, "boxes_without_area", table[(table.x1 >= table.x2) | (table.y1 >= table.y2)])
+    return table, notes
+
+
+def to_frames(
+    table: pd.DataFrame, timelines: Mapping[str, Timeline], source: Path | str = "labels", slots: bool = False
+) -> tuple[pd.DataFrame, Notes]:
+    """A table in decoded frames alone, and notes. Only videos with rows in seconds need a timeline.
+
+    It is sorted, has one row per instance and frame, and repeats an instance's bounds on each of its rows.
+    """
+    notes: Notes = {}
+    table = _convert(table.reset_index(drop=True), timelines, source, slots, notes)
+    table = _one_row_per_frame(table, notes)
+    return complete(_fill_holes(table, notes)), notes
+
+
+def _note(notes: Notes, cause: str, rows: pd.DataFrame) -> None:
+    if names := instances.names(rows):
+        notes[cause] = {"count": len(names), "instances": names}
+
+
+def _convert(
+    table: pd.DataFrame, timelines: Mapping[str, Timeline], source: Path | str, slots: bool, notes: Notes
+) -> pd.DataFrame:
+    """Adds two columns: `given`, the moment as it was written, and `step`, for `_fill_holes`."""
+    seconds, numbers = table[SECONDS].to_numpy(), table[FRAMES].to_numpy()
+    frames, step = numbers.copy(), np.ones(len(table))
+    clipped, too_late = np.zeros(len(table), bool), []
+    for video, rows in table.groupby("video").indices.items():
+        timed = ~np.isnan(seconds[rows])
+        if video not in timelines:
+            if timed.any():
+                raise UserError(
+                    f"{source}: gives times in seconds for '{video}', but that video is not there."
+                )
+            continue
+        timeline = timelines[video]
+        numbering = timeline.slots if slots else np.arange(len(timeline))
+        frames_over = np.nan_to_num(numbers[rows]).max(axis=1) - numbering[-1]
+        seconds_over = np.nan_to_num(seconds[rows]).max(axis=1) - timeline.duration
+        clipped[rows] = (frames_over > 0) | (seconds_over > ROUNDING)
+        if frames_over.max() > SPARE_FRAMES:
+            too_late.append(f"{video} (frame {np.nanmax(numbers[rows]):.0f}, but it ends at {numbering[-1]})")
+        elif seconds_over.max() >= SPARE_SECONDS:
+            too_late.append(
+                f"{video} ({np.nanmax(seconds[rows]):g} s, but it ends at {timeline.duration:g} s)"
+            )
+
+        by_number = np.searchsorted(numbering, numbers[rows], side="right") - 1
+        by_time = np.where(timed, _frames_at(seconds[rows], timeline), np.nan)
+        frames[rows] = np.where(np.isnan(numbers[rows]), by_time, np.maximum(by_number, 0))
+        if (np.abs(frames[rows] - by_time) > SPARE_FRAMES).any():
+            raise UserError(f"{source}: the seconds and the frames given for '{video}' disagree. Keep one.")
+        from_time = timed[:, 2] & np.isnan(numbers[rows, 2])
+        step[rows] = np.where(from_time, max(instances.DENSE_STEP * timeline.rate + 1, 1), 2 if slots else 1)
+    if too_late:
+        raise UserError(
+            f"{source}: labels lie well past the end of {len(too_late)} video{'s' * (len(too_late) > 1)}: "
+            f"{name_some(too_late)}. Check the units, and that these are the files that were labelled."
+        )
+    _note(notes, "clipped_at_end", table[clipped])
+    table = table.assign(given=table.frame.fillna(table.time), step=step)
+    table[FRAMES], table[SECONDS] = frames, np.nan
+    return table
+
+
+def _frames_at(seconds: np.ndarray, timeline: Timeline) -> np.ndarray:
+    """Frames for rows of start, end and time. An interval does not hold the frame that appears as it ends."""
+    margin = min(ROUNDING, 0.25 / timeline.rate)
+    frames = timeline.frame_at(seconds + np.array([margin, -margin - 2 * TIME_TOLERANCE, margin]))
+    frames[:, 1] = frames[:, :2].max(axis=1)
+    return frames
+
+
+def _one_row_per_frame(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    owners, facts = instances.gather(table)
+    facts = facts.iloc[owners].set_axis(table.index)
+    table = table.assign(owner=owners, start_frame=facts.start_frame, end_frame=facts.end_frame)
+    table = table.assign(
+        bounds=np.where(facts.within, "within", "exact"), ignore=facts.ignore, score=facts.score
+    )
+
+    # A moment at the very end of an interval lands one frame after it.
+    outside = np.maximum(table.start_frame - table.frame, table.frame - table.end_frame)
+    stray = outside > SPARE_FRAMES
+    _note(notes, "moments_outside_bounds_dropped", table[stray])
+    table.loc[stray, ["frame", *BOX, *POINT]] = np.nan
+    table["frame"] = table.frame.clip(table.start_frame, table.end_frame)
+
+    # Of the rows that fall on one frame, a box beats a point, and then the one nearest to the frame wins.
+    table = table.assign(early=(outside > 0), plain=table.x1.isna(), bare=table.x.isna())
+    table = table.sort_values(["owner", "frame", "plain", "bare", "early", "given"])
+    repeated = table.duplicated(["owner", "frame"])
+    _note(notes, "merged_on_one_frame", table[repeated & table.frame.notna()])
+    says_nothing_new = table.frame.isna() & table.owner.duplicated()
+    return table[~repeated & ~says_nothing_new]
+
+
+def _fill_holes(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    """Where boxes or points came at about every frame, interpolate those that the conversion skipped."""
+    owners = table.owner.to_numpy()
+    facts = table.groupby("owner")[["start_frame", "end_frame", "step"]].max()
+    exact = facts.where(table.bounds.isin(["exact"]).groupby(owners).all(), axis=0)
+    added = []
+    for place in (BOX, POINT):
+        moments = table.frame.where(table[place[0]].notna())
+        dense = instances.unbroken(owners, moments, exact.start_frame, exact.end_frame, facts.step.to_numpy())
+        known = table[dense.to_numpy()[owners] & moments.notna()]
+        numbers, distinct = pd.factorize(known.owner)
+        start = exact.start_frame[distinct].fillna(known.groupby("owner").frame.min()).to_numpy(int)
+        end = exact.end_frame[distinct].fillna(known.groupby("owner").frame.max()).to_numpy(int)
+        if len(known) < (end - start + 1).sum():
+            filled = known.drop_duplicates("owner").iloc[np.arange(len(start)).repeat(end - start + 1)].copy()
+            filled["frame"] = ranges(start, end - start + 1)
+            frames = known.frame.to_numpy(int)
+            filled[place] = instances.interpolate(numbers, frames, known[place].to_numpy(), start, end)
+            added.append(filled)
+    if not added:
+        return table
+    joined = pd.concat([table, *added], ignore_index=True).drop_duplicates(["owner", "frame"])
+    _note(notes, "interpolated", joined.iloc[len(table) :])
+    return joined.sort_values(["owner", "frame"])
