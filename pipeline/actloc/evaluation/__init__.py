@@ -1,0 +1,1 @@
+"""Scoring tubes and tracks against the truth."""
