@@ -41,7 +41,9 @@ def match(
     for some in np.split(contested, np.flatnonzero(np.diff(batch)) + 1):
         detections, truths = some.repeat(counts[some]), order[ranges(first[some], counts[some])]
         ious = overlap(truths, detections)
-        winners = np.lexsort([-ious, detections])[np.cumsum(counts[some]) - counts[some]]
+        begins = np.cumsum(counts[some]) - counts[some]
+        tops = np.flatnonzero(ious == np.maximum.reduceat(ious, begins).repeat(counts[some]))
+        winners = tops[np.searchsorted(tops, begins)]
         best.truth[some], best.iou[some] = truths[winners], ious[winners]
     return best
 

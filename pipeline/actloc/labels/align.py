@@ -15,10 +15,12 @@ from actloc.labels.table import complete
 from actloc.tubes import ranges
 from actloc.video.timeline import TIME_TOLERANCE, Timeline
 
-# How far past a video's end a label is still clipped. Decoders disagree about the last frames, and people
-# round times up to whole seconds.
+# How far past a video's end a label is still clipped. Decoders disagree about the last frames (J-HMDB has
+# labels up to 0.23 s past them), and people round times up to whole seconds.
+FRAMES_OVERRUN = 0.3  # seconds
+TIMES_OVERRUN = 1.0  # seconds
+# Frame numbers this close are taken to differ only by rounding.
 SPARE_FRAMES = 3
-SPARE_SECONDS = 1.0
 # A frame's time that was written with two decimals still means that frame.
 ROUNDING = 0.005  # seconds
 
@@ -80,9 +82,9 @@ def _convert(
         frames_over = np.nan_to_num(numbers[rows]).max(axis=1) - numbering[-1]
         seconds_over = np.nan_to_num(seconds[rows]).max(axis=1) - timeline.duration
         clipped[rows] = (frames_over > 0) | (seconds_over > ROUNDING)
-        if frames_over.max() > SPARE_FRAMES:
+        if frames_over.max() > max(FRAMES_OVERRUN * timeline.rate, SPARE_FRAMES):
             too_late.append(f"{video} (frame {np.nanmax(numbers[rows]):.0f}, but it ends at {numbering[-1]})")
-        elif seconds_over.max() >= SPARE_SECONDS:
+        elif seconds_over.max() >= TIMES_OVERRUN:
             too_late.append(
                 f"{video} ({np.nanmax(seconds[rows]):g} s, but it ends at {timeline.duration:g} s)"
             )

@@ -91,7 +91,6 @@ def _read_below(path: Path, header_row: int, separator: str, header: list[str]) 
                 na_values=[""],
                 skip_blank_lines=False,
                 skipinitialspace=True,
-                float_precision="round_trip",
             )
 
     # Plain numbers are left to pandas, which is fast. With semicolons, 1.000 may be a thousand.

@@ -91,8 +91,8 @@ def _between_rows(table: pd.DataFrame) -> Iterator[Finding]:
 
 def _codes(texts: pd.Series) -> pd.Series:
     """A number for each distinct text, and NaN for the empty one."""
-    codes, distinct = pd.factorize(texts)
-    return pd.Series(np.where(distinct == "", np.nan, np.arange(len(distinct)))[codes], texts.index)
+    filled = texts[~texts.isin([""])]
+    return pd.Series(pd.factorize(filled)[0], filled.index, float).reindex(texts.index)
 
 
 def _differs(values: pd.Series, owners: np.ndarray) -> pd.Series:

@@ -65,7 +65,14 @@ def load_dataset(
     ids = resolve(wanted, found, annotations)
     absent = [name for name in wanted if name not in ids and name]
     if absent and (missing != "skip" or not ids):
-        raise _absent_error(absent, read.rows if format == "table" else None, found, annotations, videos)
+        row = f", row {(read.rows.video == absent[0]).idxmax()}" if format == "table" else ""
+        # A benchmark's names are right, and its absent videos have near namesakes.
+        hint = did_you_mean(absent[0], found) if format == "table" else ""
+        advice = "To go on without them, set `missing: skip`." if ids else "None of its videos is there."
+        raise UserError(
+            f"{annotations}{row}: names {len(absent)} video{'s' * (len(absent) > 1)} not found in {videos}: "
+            f"{name_some(absent)}.{hint} {advice} {PUBLISHED.get(format, '')}".strip()
+        )
 
     # Rows without a video stay, for the check to name them.
     rows = read.rows[read.rows.video.isin([*ids, ""])]
@@ -134,17 +141,6 @@ def _listed(subset: Path, annotated: list[str], found: Collection[str], annotati
         raise UserError(f"{subset}: lists videos that {annotations} does not: {name_some(unknown)}.{hint}")
     chosen = set(meant.values())
     return [name for name in annotated if id_of.get(name, name) in chosen]
-
-
-def _absent_error(
-    absent: list[str], cells: pd.DataFrame | None, found: Collection[str], annotations: Path, videos: Path
-) -> UserError:
-    row = "" if cells is None else f", row {cells.index[cells.video == absent[0]][0]}"
-    advice = "To go on without them, set `missing: skip`." if found else "The folder holds no videos at all."
-    return UserError(
-        f"{annotations}{row}: names {len(absent)} video{'s' * (len(absent) > 1)} not found in {videos}: "
-        f"{name_some(absent)}.{did_you_mean(absent[0], found)} {advice}"
-    )
 
 
 def _repairs(read: Annotations, ids: dict[str, str]) -> dict[str, list[str]]:

@@ -11,14 +11,14 @@ CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)")
 
 
 def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
-    """The decimal mark of a file, judged by the cells that leave no doubt; None if they do not settle it."""
-    marks = set()
+    """The decimal mark of a file, judged by its numbers and its separator; None if they leave a doubt."""
+    usual, marks = "," if separator == ";" else ".", set()
     for cell in cells:
         last = re.search(r"([.,])\d+([eE][+-]?\d+)?\s*$", cell)
         if last and cell.count(last[1]) == 1 and not EITHER_WAY.fullmatch(cell.strip()):
             marks.add(last[1])
-        elif cell.count(".") == 1 and separator != ";":
-            marks.add(".")  # programs that group thousands with points also separate cells with semicolons
+        elif cell.count(usual) == 1:  # spreadsheets save with semicolons where the comma is the decimal mark
+            marks.add(usual)
     return marks.pop() if len(marks) == 1 else None
 
 
