@@ -113,5 +113,6 @@ def tabulate(constraints: Constraints, video: str) -> tuple[np.ndarray, BagTable
         raise UserError(
             f"{video}: bag {bag[wrong[0]]} names row {row[wrong[0]]}, but there are {tracklets} tracklets."
         )
-    entries = np.unique((bag * tracklets + row)[allowed[row, labels[bag]]])
+    entries = np.sort((bag * tracklets + row)[allowed[row, labels[bag]]])
+    entries = entries[np.diff(entries, prepend=-1) > 0]  # a row named twice counts once
     return allowed, BagTable(labels, *np.divmod(entries, max(tracklets, 1)))

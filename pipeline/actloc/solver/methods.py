@@ -10,6 +10,7 @@ import numpy as np
 
 from actloc.solver.block import Block
 from actloc.solver.objective import Classifier, Objective
+from actloc.solver.ridge import column_sums
 
 STEPS_PER_BLOCK_BETWEEN_GAPS = 5
 
@@ -84,7 +85,7 @@ def block_coordinate_steps(
             # The cost along the direction is a parabola: slope -gap, curvature what ridge cannot explain.
             covariance = objective.covariance_change(features, direction)
             weight_change = ridge.weights(covariance)
-            explained = np.square(direction.sum(axis=0)).sum() / count + count * np.sum(
+            explained = np.square(column_sums(direction)).sum() / count + count * np.sum(
                 covariance * weight_change
             )
             curvature = np.square(direction).sum() - explained

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from actloc.solver.block import Block
-from actloc.solver.ridge import Ridge, thin_product
+from actloc.solver.ridge import Ridge, column_sums, thin_product
 
 
 class Classifier(NamedTuple):
@@ -36,7 +36,7 @@ class Objective:
         # Video by video, since each uses few labels; background follows from the others.
         for start, stop in pairwise(first_rows):
             video = assignments[start:stop]
-            totals = video.sum(axis=0)
+            totals = column_sums(video)
             self.shares += totals / len(assignments)
             self.mean_square += np.square(video).sum() / len(assignments)
             if len(actions := np.flatnonzero(totals[:-1])):
@@ -49,7 +49,7 @@ class Objective:
     def move(self, block: Block, features: np.ndarray, point: np.ndarray) -> None:
         change = point - block.point
         self.covariance[:, block.labels] += self.covariance_change(features, change)
-        self.shares[block.labels] += change.sum(axis=0) / self.ridge.shape[0]
+        self.shares[block.labels] += column_sums(change) / self.ridge.shape[0]
         self.mean_square += np.einsum("ij,ij", change, point + block.point) / self.ridge.shape[0]
         block.point = point
 

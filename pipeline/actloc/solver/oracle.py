@@ -5,6 +5,7 @@ remains is to fill the bags at the least total regret.
 """
 
 import numpy as np
+from numba import njit
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment, linprog
 
@@ -20,32 +21,48 @@ class Infeasible(Exception):
 
 def cheapest_vertex(costs: np.ndarray, allowed: np.ndarray, bags: BagTable) -> np.ndarray:
     """Minimises sum(costs * Y) over the feasible Y. No bag may be empty."""
-    costs = np.where(allowed, costs, np.inf)
-    rows, choice = np.arange(len(costs)), costs.argmin(axis=1)
-    vertex = np.zeros(costs.shape)
-    if len(bags):
-        regrets = costs - costs[rows, choice, None]
-        matched = None if bags.overlapping else _match(regrets[bags.row, bags.labels[bags.bag]], bags)
-        if matched is None:
-            cells = bags.cells[:2]
-            vertex[cells] = _fill_by_linear_program(regrets[cells], bags)
-            vertex[rows, choice] += np.maximum(1 - vertex.sum(axis=1), 0)
-            return vertex
+    choice, regrets, best_rows = _preferences(costs, allowed, bags.labels, bags.bounds, bags.row)
+    one_hot = np.eye(costs.shape[1])
+    matched = None if bags.overlapping else _match(best_rows, regrets, bags)
+    if matched is not None:
         choice[matched] = bags.labels
-    vertex[rows, choice] = 1
-    return vertex
+        return one_hot.take(choice, axis=0)
+    vertex = np.zeros(costs.shape)
+    vertex[bags.cells[:2]] = _fill_by_linear_program(regrets, bags)
+    return vertex + np.maximum(1 - vertex.sum(axis=1, keepdims=True), 0) * one_hot[choice]
 
 
-def _match(regrets: np.ndarray, bags: BagTable) -> np.ndarray | None:
+@njit(cache=True)
+def _preferences(
+    costs: np.ndarray, allowed: np.ndarray, labels: np.ndarray, bounds: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's cheapest label, each bag entry's regret, and each bag's row of least regret."""
+    choice = np.zeros(len(costs), np.int64)
+    for row in range(len(costs)):
+        least = np.inf
+        for label in range(costs.shape[1]):
+            if allowed[row, label] and costs[row, label] < least:
+                least, choice[row] = costs[row, label], label
+
+    regrets, best_rows = np.empty(len(rows)), np.zeros(len(labels), np.int64)
+    for bag in range(len(labels)):
+        least = np.inf
+        for entry in range(bounds[bag], bounds[bag + 1]):
+            row = rows[entry]
+            regrets[entry] = costs[row, labels[bag]] - costs[row, choice[row]]
+            if regrets[entry] < least:
+                least, best_rows[bag] = regrets[entry], row
+    return choice, regrets, best_rows
+
+
+def _match(best_rows: np.ndarray, regrets: np.ndarray, bags: BagTable) -> np.ndarray | None:
     """A row of its own for each bag, which is optimal when no row can serve two bags at once.
 
     Every bag takes its best row; only those that clash go to a matching. None if that would be too large.
     """
-    starts = bags.bounds[:-1]
-    best = np.flatnonzero(regrets == np.minimum.reduceat(regrets, starts)[bags.bag])
-    matched = bags.row[best[np.searchsorted(best, starts)]]
+    matched = best_rows.copy()
     contested = np.zeros(len(bags), dtype=bool)
-    while (clashing := np.bincount(matched)[matched] > 1).any():
+    while len(bags) > 1 and (clashing := np.bincount(matched)[matched] > 1).any():
         contested |= clashing
         rivals = bags.select(contested)
         rows, column = np.unique(rivals.row, return_inverse=True)
@@ -64,8 +81,10 @@ def _match(regrets: np.ndarray, bags: BagTable) -> np.ndarray | None:
 
 def _fill_by_linear_program(regrets: np.ndarray, bags: BagTable) -> np.ndarray:
     """How much each cell gets, for bags that overlap in any way. The answer may be fractional."""
+    cell_regrets = np.empty(len(bags.cells[0]))
+    cell_regrets[bags.cells[2]] = regrets
     result = linprog(
-        regrets / (regrets.max() or 1),  # HiGHS's tolerances are absolute
+        cell_regrets / (regrets.max() or 1),  # HiGHS's tolerances are absolute
         A_ub=sparse.vstack([-bags.cells_by_bag, bags.cells_by_row]),
         b_ub=np.repeat([-1, 1], [len(bags), bags.cells_by_row.shape[0]]),
         options={"dual_feasibility_tolerance": 1e-10, "primal_feasibility_tolerance": 1e-10},

@@ -12,6 +12,12 @@ from actloc.solver.constraints import BagTable
 TOLERANCE = 1e-11  # on a bag's total
 MOST_SWEEPS = 2000
 MOST_NEWTON_STEPS = 100
+# A few large bags on the same rows would take many sweeps to settle, so they first move together.
+MOST_JOINT_BAGS = 8
+JOINT_STEPS = 5
+
+compiled = njit(cache=True, error_model="numpy")
+inlined = njit(cache=True, error_model="numpy", inline="always")
 
 
 def project(
@@ -26,7 +32,7 @@ def project(
     return point if settled else None
 
 
-@njit(cache=True)
+@compiled
 def _ascend(
     scores: np.ndarray,
     labels: np.ndarray,
@@ -35,33 +41,86 @@ def _ascend(
     bonuses: np.ndarray,
     point: np.ndarray,
 ) -> bool:
-    for bag in range(len(labels)):
-        for entry in range(bounds[bag], bounds[bag + 1]):
-            scores[rows[entry], labels[bag]] += bonuses[bag]
-    for row in range(len(scores)):
-        _project_row(scores, row, point)
-
-    for _ in range(MOST_SWEEPS):
+    _add_bonuses(scores, labels, bounds, rows, bonuses, point)
+    for sweep in range(MOST_SWEEPS):
         settled = True
         for bag in range(len(labels)):
             members = rows[bounds[bag] : bounds[bag + 1]]
             excess = -1.0
             for row in members:
                 excess += point[row, labels[bag]]
-            if not _is_right(excess, bonuses[bag]):
-                bonuses[bag] = _find_bonus(scores, members, labels[bag], bonuses[bag], point)
-                settled = False
+            if _is_right(excess, bonuses[bag]):
+                continue
+            settled = False
+            if sweep < JOINT_STEPS and 1 < len(labels) <= MOST_JOINT_BAGS:
+                change = _joint_step(labels, bounds, rows, bonuses, point)
+                for other in range(len(labels)):
+                    bonuses[other] += change[other]
+                _add_bonuses(scores, labels, bounds, rows, change, point)
+                break
+            bonuses[bag] = _find_bonus(scores, members, labels[bag], bonuses[bag], point)
         if settled:
             return True
     return False
 
 
-@njit(cache=True, inline="always")
+@compiled
+def _add_bonuses(
+    scores: np.ndarray,
+    labels: np.ndarray,
+    bounds: np.ndarray,
+    rows: np.ndarray,
+    bonuses: np.ndarray,
+    point: np.ndarray,
+) -> None:
+    for bag in range(len(labels)):
+        for entry in range(bounds[bag], bounds[bag + 1]):
+            scores[rows[entry], labels[bag]] += bonuses[bag]
+    for row in range(len(scores)):
+        _project_row(scores, row, point)
+
+
+@compiled
+def _joint_step(
+    labels: np.ndarray, bounds: np.ndarray, rows: np.ndarray, bonuses: np.ndarray, point: np.ndarray
+) -> np.ndarray:
+    """The change of all bonuses that is right if no row gains or loses a label."""
+    count = len(labels)
+    excess, slopes, change = np.zeros(count), np.zeros((count, count)), np.zeros(count)
+    shares = np.zeros((count, len(point)))
+    for bag in range(count):
+        for row in rows[bounds[bag] : bounds[bag + 1]]:
+            excess[bag] += point[row, labels[bag]]
+            shares[bag, row] = (point[row, labels[bag]] > 0) / _support(point, row)
+    for bag in range(count):
+        for other in range(count):
+            for row in range(len(point)):
+                both = (shares[bag, row] > 0) & (shares[other, row] > 0)
+                slopes[bag, other] += both * ((labels[bag] == labels[other]) - shares[bag, row])
+    for _ in range(30):  # the same sweeps, on this small linear model
+        for bag in range(count):
+            if slopes[bag, bag] > 0:
+                left = excess[bag] - 1
+                for other in range(count):
+                    left += slopes[bag, other] * change[other]
+                change[bag] = max(change[bag] - left / slopes[bag, bag], -bonuses[bag])
+    return change
+
+
+@inlined
+def _support(point: np.ndarray, row: int) -> int:
+    count = 0
+    for label in range(point.shape[1]):
+        count += point[row, label] > 0
+    return count
+
+
+@inlined
 def _is_right(excess: float, bonus: float) -> bool:
     return excess >= -TOLERANCE and (bonus == 0 or excess <= TOLERANCE)
 
 
-@njit(cache=True)
+@compiled
 def _find_bonus(
     scores: np.ndarray, members: np.ndarray, label: int, bonus: float, point: np.ndarray
 ) -> float:
@@ -72,10 +131,11 @@ def _find_bonus(
         excess, slope = -1.0, 0.0
         for row in members:
             scores[row, label] += change
-            support = _project_row(scores, row, point)
+            if change > 0 or (change < 0 and point[row, label] > 0):
+                _project_row(scores, row, point)
             if point[row, label] > 0:
                 excess += point[row, label]
-                slope += 1 - 1 / support
+                slope += 1 - 1 / _support(point, row)
         if _is_right(excess, bonus):
             break
         if excess < 0:
@@ -89,20 +149,23 @@ def _find_bonus(
     return bonus
 
 
-@njit(cache=True, inline="always")
-def _project_row(scores: np.ndarray, row: int, point: np.ndarray) -> int:
-    """Michelot's projection onto the simplex. Returns how many labels get a share."""
+@inlined
+def _project_row(scores: np.ndarray, row: int, point: np.ndarray) -> None:
+    """Michelot's projection onto the simplex."""
     width = scores.shape[1]
+    if width == 2:  # one action and background, the usual case
+        point[row, 0] = min(max((1 + scores[row, 0] - scores[row, 1]) / 2, 0.0), 1.0)
+        point[row, 1] = 1 - point[row, 0]
+        return
     threshold, support = -np.inf, width + 1
     while True:
         total, count = 0.0, 0
         for label in range(width):
-            if scores[row, label] > threshold:
-                total += scores[row, label]
-                count += 1
+            above = scores[row, label] > threshold
+            total += scores[row, label] if above else 0.0
+            count += above
         if count >= support:
             break
         threshold, support = (total - 1) / count, count
     for label in range(width):
         point[row, label] = max(scores[row, label] - threshold, 0.0)
-    return support

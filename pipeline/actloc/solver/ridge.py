@@ -78,7 +78,7 @@ class Ridge:
 
     def covariance(self, features: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """What some rows add to (X - mean)ᵀY / M."""
-        product = thin_product(features.T, targets) - self.mean[:, None] * targets.sum(axis=0)
+        product = thin_product(features.T, targets) - self.mean[:, None] * column_sums(targets)
         return product / self.shape[0]
 
     def weights(self, covariance: np.ndarray) -> np.ndarray:
@@ -119,12 +119,17 @@ class Ridge:
             if rows.start == 0:
                 origin, buffer = chunk.mean(axis=0), np.empty(chunk.shape, self.dtype)
             centred = np.subtract(chunk, origin, out=buffer[: len(chunk)])
-            total += np.ones(len(chunk), self.dtype) @ centred
+            total += column_sums(centred)
             if not np.isfinite(total).all() and len(bad := np.flatnonzero(~np.isfinite(chunk).all(axis=1))):
                 raise NonFiniteFeatures(rows.start + int(bad[0]))
             gram += centred.T @ centred
         offset = total / count
         return origin + offset, gram / count - np.outer(offset, offset)
+
+
+def column_sums(matrix: np.ndarray) -> np.ndarray:
+    """On a tall, narrow matrix this is many times faster than sum(axis=0)."""
+    return np.ones(len(matrix), matrix.dtype) @ matrix
 
 
 def thin_product(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
