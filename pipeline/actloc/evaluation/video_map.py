@@ -77,7 +77,7 @@ def _detections(table: pd.DataFrame, truth: pd.DataFrame) -> Spans:
         video=pd.array([videos.get(name, name) for name in facts.video], "str"),
         label=pd.array([labels.get(label_key(label), label) for label in facts.label], "str"),
     )
-    if len(facts) and not facts.video.isin(theirs).any():
+    if ours and theirs and not facts.video.isin(theirs).any():
         raise UserError(
             f"The detections and the truth have no video in common: the detections name "
             f"{name_some(sorted(ours), 3)}, and the truth {name_some(sorted(theirs), 3)}."
