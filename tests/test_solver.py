@@ -10,6 +10,7 @@ from scipy.optimize import LinearConstraint, linprog, minimize
 
 from actloc.errors import UserError
 from actloc.solver import HISTORY_COLUMNS, Bag, Constraints, Ridge, feasible, oracle, projection, ridge, solve
+from actloc.solver.constraints import tabulate
 
 TIGHT = {"tolerance": 1e-10, "relative_tolerance": np.inf}
 
@@ -188,6 +189,10 @@ def test_stays_feasible_when_projections_run_out_of_sweeps():
     length = int(3 * projection.MOST_SWEEPS**0.5)
     videos = [everything_allowed(length + 1, 2, [Bag(row % 2, [row, row + 1]) for row in range(length)])]
     videos[0].bags.append(Bag(1, [0]))
+    allowed, bags = tabulate(videos[0], "chain")
+    assert (
+        projection.project(np.tile([0.0, 1.0], (length + 1, 1)), allowed, bags, np.zeros(len(bags))) is None
+    )
     features = np.random.default_rng(0).normal(size=(length + 1, 3))
     assert_truthful(solve(features, videos, max_steps=3), features, videos, 1e-4)
 
@@ -205,6 +210,17 @@ def test_the_default_rule_is_both_absolute_and_relative():
     assert seen[-2].gap < 1e-5
     assert np.array_equal(solution.history, seen)
     assert seen[-1][1:] == (solution.objective, solution.gap)
+
+
+def test_more_features_than_tracklets_need_few_passes():
+    features = 10 * np.random.default_rng(0).normal(size=(20, 100))
+    videos = [
+        everything_allowed(12, 3, [Bag(0, [0, 1]), Bag(1, [1, 2])]),
+        Constraints(np.eye(3)[[2] * 8], []),
+    ]
+    solution = solve(features, videos, max_steps=100)
+    assert solution.converged
+    assert_truthful(solution, features, videos, 1e-4, error=1e-13)
 
 
 def test_an_optimum_of_zero_ends_the_run():

@@ -26,11 +26,13 @@ class Checkpoint(NamedTuple):
 def corrective_passes(objective: Objective, blocks: list[Block], max_steps: int) -> Iterator[Checkpoint]:
     """Moves every block to the projection of its scores, with Nesterov's momentum.
 
-    The gradient is 1/M-Lipschitz, so projecting XW + b is a projected gradient step of the safe length.
+    Projecting XW + b is a projected gradient step of length M, which is always safe. With more features
+    than rows the cost is far flatter, and the step grows to match.
     One reading of a block's features serves both the gap at the old point and the move to the new one.
     """
     last_scores = [np.zeros(block.point.shape) for block in blocks]
     last_moves = [np.zeros(block.point.shape) for block in blocks]
+    length = 1 / objective.ridge.largest_residual_share()
     streak, steps = 0, 0
     while True:
         cost, classifier = objective.evaluate()
@@ -40,9 +42,11 @@ def corrective_passes(objective: Objective, blocks: list[Block], max_steps: int)
             features = objective.ridge.read(block.rows)
             scores = classifier.scores(features, block.labels)
             gap += block.towards_vertex(scores)[1]
-            point = block.nearest(scores + momentum * (scores - last_scores[index]))
+            ahead = block.point + momentum * last_moves[index]
+            scores_ahead = scores + momentum * (scores - last_scores[index])
+            point = block.nearest(ahead + length * _relative(scores_ahead - ahead))
             move = point - block.point
-            overshoot += np.einsum("ij,ij", momentum * last_moves[index] - move, move)
+            overshoot += np.einsum("ij,ij", ahead - point, move)
             objective.move(block, features, point)
             last_scores[index], last_moves[index] = scores, move
         yield Checkpoint(steps, cost, gap / objective.ridge.shape[0], classifier, points)
@@ -51,6 +55,11 @@ def corrective_passes(objective: Objective, blocks: list[Block], max_steps: int)
         steps += len(blocks)
         if steps > max_steps:
             return
+
+
+def _relative(values: np.ndarray) -> np.ndarray:
+    """Takes off each row's last value, which a projection ignores but a long step would magnify."""
+    return values - values[:, -1:]
 
 
 def block_coordinate_steps(

@@ -13,8 +13,10 @@ TOLERANCE = 1e-11  # on a bag's total
 MOST_SWEEPS = 2000
 MOST_NEWTON_STEPS = 100
 # A few large bags on the same rows would take many sweeps to settle, so they first move together.
-MOST_JOINT_BAGS = 8
-JOINT_STEPS = 5
+MOST_JOINT_BAGS = 32
+LEAST_JOINT_COVERAGE = 0.1  # the share of the rows in an average bag
+JOINT_STEPS = 8
+JOINT_SWEEPS = 50
 
 compiled = njit(cache=True, error_model="numpy")
 inlined = njit(cache=True, error_model="numpy", inline="always")
@@ -42,6 +44,9 @@ def _ascend(
     point: np.ndarray,
 ) -> bool:
     _add_bonuses(scores, labels, bounds, rows, bonuses, point)
+    jointly = 1 < len(labels) <= MOST_JOINT_BAGS and len(rows) >= LEAST_JOINT_COVERAGE * len(labels) * len(
+        scores
+    )
     for sweep in range(MOST_SWEEPS):
         settled = True
         for bag in range(len(labels)):
@@ -52,7 +57,7 @@ def _ascend(
             if _is_right(excess, bonuses[bag]):
                 continue
             settled = False
-            if sweep < JOINT_STEPS and 1 < len(labels) <= MOST_JOINT_BAGS:
+            if jointly and sweep < JOINT_STEPS:
                 change = _joint_step(labels, bounds, rows, bonuses, point)
                 for other in range(len(labels)):
                     bonuses[other] += change[other]
@@ -97,7 +102,7 @@ def _joint_step(
             for row in range(len(point)):
                 both = (shares[bag, row] > 0) & (shares[other, row] > 0)
                 slopes[bag, other] += both * ((labels[bag] == labels[other]) - shares[bag, row])
-    for _ in range(30):  # the same sweeps, on this small linear model
+    for _ in range(JOINT_SWEEPS):  # the same sweeps, on this small linear model
         for bag in range(count):
             if slopes[bag, bag] > 0:
                 left = excess[bag] - 1

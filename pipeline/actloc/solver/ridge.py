@@ -85,6 +85,16 @@ class Ridge:
         """The best weights, given (X - mean)ᵀY / M."""
         return thin_product(self._whitener.T, thin_product(self._whitener, covariance))
 
+    def largest_residual_share(self) -> float:
+        """The most that a fit leaves of any targets: 1, unless there are features enough to fit them all."""
+        count, width = self.shape
+        if not 1 < count <= width + 1:
+            return 1.0
+        centred = self.read(np.arange(count)) - self.mean
+        # The smallest eigenvalue belongs to constant targets, which the intercept fits.
+        weakest = max(np.linalg.eigvalsh(centred @ centred.T / count)[1], 0.0)
+        return float(self.regularization / (self.regularization + weakest))
+
     def _chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
         count, width = self.shape
         step = max(CHUNK_VALUES // width, 1)
