@@ -1,4 +1,4 @@
-"""Optical flow between small frames, and boxes carried along it. Boxes here are in pixels of those frames."""
+"""Optical flow between small frames, and boxes carried along it. Boxes are in pixels of those frames."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,70 +9,74 @@ import numpy as np
 from actloc import boxes
 
 PIXELS = 160 * 120
-INTERVAL = 0.08  # seconds between the frames that flow is computed on
 SMALLEST_SIDE = 32  # pixels: the matcher needs room for its patches
+INTERVAL = 0.08  # seconds between steps
 CAMERA_SPACING = 8  # pixels between the points that the camera's motion is fitted to
 CAMERA_TOLERANCE = 0.5  # pixels
-NOISE = 0.3  # pixels of flow that mean nothing
+CAMERA_TRIALS = 50
 SAMPLES = 8  # per side of a box
+CALM = 0.3  # the weight of a pixel without activity in the motion of a box
 INNER = 0.8  # of each side of a box: the rest is mostly background
 
 
 @dataclass(frozen=True)
-class Field:
-    """Where each pixel of a frame lies in a neighbouring one."""
-
-    shift: np.ndarray  # (height, width, 2)
-    own: np.ndarray  # (height, width): the length of the shift that the camera does not explain
-
-    def carry(self, corners: np.ndarray) -> np.ndarray:
-        """Move boxes with what they hold. What moves against the background counts most."""
-        pixels = pixels_in(corners, self.own.shape)
-        weights = self.own.take(pixels)[:, None] + NOISE
-        shift = (weights @ self.shift.reshape(-1, 2).take(pixels, axis=0) / weights.sum(2, keepdims=True))[
-            :, 0
-        ]
-        return corners + np.hstack([shift, shift])
-
-
-@dataclass(frozen=True)
 class Step:
-    """A frame, and the flow between it and the step before."""
+    """One of the frames that the tracker looks at, and what changed since the one before."""
 
-    frame: int
+    number: int  # among the video's steps
     time: float
     image: np.ndarray
-    forward: Field  # from the step before to this one
-    backward: Field
+    flow: np.ndarray  # from each pixel to where it was, (height, width, 2)
+    activity: np.ndarray  # high where something moves against the background, (height, width)
+
+    def carry_back(self, corners: np.ndarray) -> np.ndarray:
+        return corners + self._shift(corners)
+
+    def carry_here(self, corners: np.ndarray) -> np.ndarray:
+        """Reversing the flow is as good as computing it the other way, at half the cost."""
+        return corners - self._shift(corners - self._shift(corners))
+
+    def _shift(self, corners: np.ndarray) -> np.ndarray:
+        """What moves against the background counts most: a box around a jumper is mostly background."""
+        flow, weights = sample(self.flow, corners), sample(self.activity, corners) + CALM
+        return np.tile((flow * weights).sum(axis=1) / weights.sum(axis=1), 2)
 
 
 def steps(frames: Iterable[tuple[int, float, np.ndarray]]) -> Iterator[Step]:
-    """The steps of one shot, from its frames' numbers, times and RGB images. Nothing moves into the first."""
+    """The steps of one shot, from their numbers, times and RGB images. Nothing moves into the first."""
     matcher = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     matcher.setFinestScale(0)
     before = None
-    for frame, time, image in frames:
+    for number, time, image in frames:
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
         before = grey if before is None else before
-        forward, backward = (_field(matcher.calc(a, b, None)) for a, b in ((before, grey), (grey, before)))
-        yield Step(frame, time, image, forward, backward)
+        flow = matcher.calc(grey, before, None)
+        yield Step(number, time, image, flow, _activity(before, grey, flow))
         before = grey
 
 
-def pixels_in(corners: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """For each box, the flat indices of a grid of pixels over its middle, row by row."""
-    spread = (np.arange(SAMPLES, dtype=np.float32) + 0.5 - SAMPLES / 2) * (INNER / SAMPLES)
+def sample(picture: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """The values on a grid over the middle of each box, row by row: (boxes, SAMPLES ** 2, channels)."""
+    height, width = picture.shape[:2]
+    spread = (np.arange(SAMPLES) + 0.5 - SAMPLES / 2) * (INNER / SAMPLES)
     points = boxes.centres(corners)[..., None] + boxes.sizes(corners)[..., None] * spread
-    x, y = np.minimum(np.maximum(points, 0), [[shape[1] - 1], [shape[0] - 1]]).astype(np.intp).swapaxes(0, 1)
-    return (y[:, :, None] * shape[1] + x[:, None]).reshape(len(corners), SAMPLES**2)
+    x, y = points.clip(0, [[width - 1], [height - 1]]).astype(np.intp).swapaxes(0, 1)
+    pixels = (y[:, :, None] * width + x[:, None]).reshape(len(corners), SAMPLES**2)
+    return picture.reshape(height * width, -1).take(pixels, axis=0)
 
 
-def _field(shift: np.ndarray) -> Field:
-    grid = np.indices(shift.shape[1::-1], np.float32).T.copy()
-    sparse = np.s_[CAMERA_SPACING // 2 :: CAMERA_SPACING, CAMERA_SPACING // 2 :: CAMERA_SPACING]
-    points = grid[sparse].reshape(-1, 2)
+def _activity(before: np.ndarray, grey: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """Flow is noise on plain surfaces, and brightness flickers at edges; a moving thing shows in both."""
+    size = grey.shape[::-1]
+    grid = np.ascontiguousarray(np.indices(size, np.float32).T)
+    sources = grid + flow
+    sparse = (slice(CAMERA_SPACING // 2, None, CAMERA_SPACING),) * 2
     camera, _ = cv2.estimateAffine2D(
-        points, points + shift[sparse].reshape(-1, 2), ransacReprojThreshold=CAMERA_TOLERANCE, maxIters=50
+        grid[sparse].reshape(-1, 2),
+        sources[sparse].reshape(-1, 2),
+        ransacReprojThreshold=CAMERA_TOLERANCE,
+        maxIters=CAMERA_TRIALS,
     )
-    own = shift if camera is None else shift - cv2.transform(grid, camera - np.eye(2, 3))
-    return Field(shift, cv2.magnitude(*cv2.split(own)))
+    background = grid if camera is None else cv2.transform(grid, camera)
+    expected = cv2.remap(before, background, None, cv2.INTER_LINEAR, grey.copy(), cv2.BORDER_TRANSPARENT)
+    return np.sqrt(cv2.magnitude(*cv2.split(sources - background)) * cv2.absdiff(grey, expected))

@@ -1,144 +1,130 @@
-"""Following everyone through one shot: carried by flow, and corrected wherever they are seen again."""
-
-from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+"""Following detected subjects through a shot: carried by flow, and corrected where they are seen again."""
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from actloc import boxes
-from actloc.tracking.flow import Step, pixels_in
-from actloc.tracking.sightings import UNKNOWN, Sightings
+from actloc.tracking.flow import Step
+from actloc.tracking.sightings import Sightings, sightings
+from actloc.tracking.trail import Trail
 
 CARRY = 1.0  # seconds that a trail reaches beyond its first and last sighting
 FADE = 0.5  # seconds from the nearest sighting in which a box's score halves
-REACH = 1.5  # boxes are enlarged by this before they are compared
+FAINTEST = 0.01  # scores serve as weights, so none is 0
+REACH = 2.5  # boxes are enlarged by this before their places are compared
+STAY = 0.8  # trust in the last place seen, relative to the flow: a passer-by drags the flow along
+LOOK_POWER = 2  # how much looks count against place
+LOOK_MEMORY = 0.7  # the share of its old look that a subject keeps at each sighting
 LEAST_MATCH = 0.1
-LOOK_POWER = 2
-LOOK_MEMORY = 0.7
-SURE_POWER = 0.5
-LEAST_MOVES = 3
-MOVER_SIZE = 0.3
-STAY = 0.8
-
-ROW = np.dtype([("frame", np.int32), ("box", np.float32, 4), ("score", np.float32), ("speed", np.float32)])
+SURE_POWER = 0.5  # how much a confident detection or subject is preferred
 
 
-@dataclass
-class Trail:
-    """One subject so far: settled up to its last sighting, and carried since."""
+class Subject:
+    """Someone being followed: settled up to their last sighting, and carried since."""
 
-    subject: int
-    look: np.ndarray
-    settled: list[np.ndarray]  # of ROW
-    ahead: list[np.ndarray]  # its box at the last sighting and at each step since
-    seen_at: float
-    score: float
-    best: float
-    count: int = 1
-    missed_at: float = np.inf
-    frames: list[int] = field(default_factory=list)
-    times: list[float] = field(default_factory=list)
+    def __init__(self, seen: Sightings, which: int, recent: list[Step]) -> None:
+        self.first, self.kind, self.look = recent[0].number, seen.subjects[which], seen.looks[which]
+        self.best = 0.0
+        self.settled: list[np.ndarray] = []  # blocks of rows: box, score, activity
+        ages = recent[-1].time - np.array([step.time for step in recent])
+        self._settle(seen, which, seen.paths[which], _faded(seen.scores[which], ages), recent[-1].time)
+
+    def meet(self, seen: Sightings, which: int) -> None:
+        """Between two sightings, the path carried from the first gives way to that from the second."""
+        times = np.array(self.times)
+        since, until = times[1:] - times[0], times[-1] - times[1:]
+        behind = seen.paths[which].take(np.arange(-len(since), 0) + seen.paths.shape[1], axis=0, mode="clip")
+        share = (since / since[-1])[:, None]
+        path = np.array(self.ahead[1:]) * (1 - share) + behind * share
+        scores = np.maximum(_faded(self.score, since), _faded(seen.scores[which], until))
+        look = LOOK_MEMORY * self.look + (1 - LOOK_MEMORY) * seen.looks[which]
+        self.look = look / np.linalg.norm(look)
+        self._settle(seen, which, path, scores, times[-1])
+
+    def trail(self) -> Trail:
+        ages = np.array(self.times) - self.times[0]
+        tail = _rows(np.array(self.ahead), _faded(self.score, ages), 0)[(ages > 0) & (ages <= CARRY)]
+        rows = np.concatenate([*self.settled, tail])
+        return Trail(self.first, self.kind, rows[:, :4], rows[:, 4], rows[:, 5])
+
+    def _settle(self, seen: Sightings, which: int, path: np.ndarray, scores: np.ndarray, time: float) -> None:
+        self.settled.append(_rows(path, scores, seen.activity[which]))
+        self.ahead, self.times = [path[-1]], [time]  # at the last sighting and each step since
+        self.score: float = seen.scores[which]
+        self.best = max(self.best, self.score)
+        self.missed_at = np.inf
 
 
-def follow(
-    steps: Iterable[tuple[Step, Sightings | None]], start_score: float, max_gap: float
-) -> Iterator[np.ndarray]:
-    live: list[Trail] = []
-    window: deque[Step] = deque()
-    for step, seen in steps:
-        window.append(step)
-        while step.time - window[0].time > CARRY:
-            window.popleft()
-        if live:
-            for trail, box in zip(
-                live, step.forward.carry(np.array([t.ahead[-1] for t in live])), strict=True
-            ):
-                trail.ahead.append(box)
-                trail.frames.append(step.frame)
-                trail.times.append(step.time)
-        if seen is None:
-            continue
-        behind = [seen.boxes]
-        for earlier in list(window)[:0:-1]:
-            behind.append(earlier.backward.carry(behind[-1]))
-        paths = np.stack(behind[::-1], axis=1)
-        speeds = step.backward.own.take(pixels_in(seen.boxes, step.image.shape)).mean(axis=1)
-        pairs = _match(live, seen, paths)
-        for trail in live:
-            trail.missed_at = min(trail.missed_at, step.time)
-        for i, path in enumerate(paths):
-            score = seen.scores[i]
-            if i in pairs:
-                trail = pairs[i]
-                ahead = np.array(trail.ahead)
-                path = path[np.maximum(np.arange(-len(ahead), 0), -len(path))]
-                if seen.subjects[i] == UNKNOWN:
-                    size = MOVER_SIZE * boxes.sizes(path) + (1 - MOVER_SIZE) * boxes.sizes(ahead)
-                    path = np.hstack([boxes.centres(path) - size / 2, boxes.centres(path) + size / 2])
-                times = np.array(trail.times)
-                share = ((times - times[0]) / (times[-1] - times[0]))[:, None]
-                path = ahead * (1 - share) + path * share
-                scores = np.maximum(_faded(trail.score, times - times[0]), _faded(score, times[-1] - times))
-                trail.settled.append(_rows(trail.frames, path, scores, speeds[i])[1:])
-                trail.look = LOOK_MEMORY * trail.look + (1 - LOOK_MEMORY) * seen.looks[i]
-                trail.look /= np.linalg.norm(trail.look)
-                trail.subject = max(trail.subject, seen.subjects[i])
-                trail.count += 1
+class Follower:
+    """Takes one shot's steps in order, each followed by its detections if the detector looked at it."""
+
+    def __init__(self, start_score: float, max_gap: float) -> None:
+        self.start_score, self.max_gap = start_score, max_gap
+        self.recent: list[Step] = []
+        self.live: list[Subject] = []
+        self.trails: list[Trail] = []
+
+    def advance(self, step: Step) -> None:
+        self.recent = [*(old for old in self.recent if step.time - old.time <= CARRY), step]
+        carried = step.carry_here(np.reshape([subject.ahead[-1] for subject in self.live], (-1, 4)))
+        for subject, box in zip(self.live, carried, strict=True):
+            subject.ahead.append(box)
+            subject.times.append(step.time)
+
+    def observe(self, corners: np.ndarray, scores: np.ndarray, kinds: np.ndarray) -> None:
+        seen, now = sightings(self.recent, corners, scores, kinds), self.recent[-1].time
+        owners = _match(self.live, seen)
+        for subject in self.live:
+            subject.missed_at = min(subject.missed_at, now)
+        for which in range(len(seen.scores)):
+            if which in owners:
+                owners[which].meet(seen, which)
             else:
-                ages = step.time - np.array([s.time for s in window])
-                rows = _rows([s.frame for s in window], path, _faded(score, ages), speeds[i])
-                trail = Trail(seen.subjects[i], seen.looks[i], [rows], [], step.time, score, score)
-                live.append(trail)
-            trail.ahead, trail.frames, trail.times = [path[-1]], [step.frame], [step.time]
-            trail.score, trail.best, trail.missed_at = score, max(trail.best, score), np.inf
-        over = [
-            step.time - t.missed_at >= (max_gap if t.best >= start_score or t.count > 1 else 0) for t in live
-        ]
-        yield from _finish([t for t, done in zip(live, over, strict=True) if done], start_score)
-        live = [t for t, done in zip(live, over, strict=True) if not done]
-    yield from _finish(live, start_score)
+                self.live.append(Subject(seen, which, self.recent))
+        # The wait runs from the first miss, since the detector rests while the picture is still.
+        for subject in [s for s in self.live if now - s.missed_at >= (self.max_gap if self._sure(s) else 0)]:
+            self._end(subject)
+
+    def finish(self) -> list[Trail]:
+        for subject in list(self.live):
+            self._end(subject)
+        return self.trails
+
+    def _sure(self, subject: Subject) -> bool:
+        """Weak detections are followed too, but count only once a confident one joins them."""
+        return subject.best >= self.start_score
+
+    def _end(self, subject: Subject) -> None:
+        self.live.remove(subject)
+        if self._sure(subject):
+            self.trails.append(subject.trail())
 
 
-def _match(live: list[Trail], seen: Sightings, paths: np.ndarray) -> dict[int, Trail]:
-    if not live or not len(paths):
+def _match(live: list[Subject], seen: Sightings) -> dict[int, Subject]:
+    """The subject that each sighting shows, where there is one."""
+    if not live:
         return {}
-
-    def near(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return boxes.iou(boxes.enlarge(a, REACH), boxes.enlarge(b, REACH))
-
-    back = np.minimum([len(t.ahead) for t in live], paths.shape[1])
-    now = np.array([t.ahead[-1] for t in live])[:, None]
-    then = np.array([t.ahead[-n] for t, n in zip(live, back, strict=True)])[:, None]
-    last = np.array([t.ahead[0] for t in live])[:, None]
-    place = (near(now, seen.boxes) + near(then, paths[:, -back].swapaxes(0, 1))) / 2
-    place = np.maximum(place, STAY * near(last, seen.boxes))
-    match = place * (np.array([t.look for t in live]) @ seen.looks.T) ** LOOK_POWER
-    subjects = np.array([t.subject for t in live])[:, None]
-    match *= (subjects == seen.subjects) | (subjects == UNKNOWN) | (seen.subjects == UNKNOWN)
-    match *= match >= LEAST_MATCH
-    match *= np.outer([t.best for t in live], seen.scores) ** SURE_POWER
-    return {
-        j: live[i]
-        for i, j in zip(*linear_sum_assignment(match, maximize=True), strict=True)
-        if match[i, j] > 0
-    }
+    back = np.minimum([len(subject.ahead) for subject in live], seen.paths.shape[1])
+    last_seen, earlier, carried = np.array(
+        [(s.ahead[0], s.ahead[-steps], s.ahead[-1]) for s, steps in zip(live, back, strict=True)]
+    ).swapaxes(0, 1)
+    here = seen.paths[:, -1]
+    by_flow = (_near(carried, here) + _near(earlier, seen.paths[:, -back].swapaxes(0, 1))) / 2
+    place = np.maximum(by_flow, STAY * _near(last_seen, here))
+    match = place * (np.array([subject.look for subject in live]) @ seen.looks.T) ** LOOK_POWER
+    match *= (match >= LEAST_MATCH) & np.equal.outer([subject.kind for subject in live], seen.subjects)
+    match *= np.outer([subject.best for subject in live], seen.scores) ** SURE_POWER
+    pairs = zip(*linear_sum_assignment(match, maximize=True), strict=True)
+    return {which: live[owner] for owner, which in pairs if match[owner, which] > 0}
 
 
-def _finish(trails: list[Trail], start_score: float) -> Iterator[np.ndarray]:
-    for trail in trails:
-        if trail.best >= start_score or trail.count >= LEAST_MOVES:
-            ages = np.array(trail.times) - trail.times[0]
-            tail = _rows(trail.frames, np.array(trail.ahead), _faded(trail.score, ages), 0)
-            yield np.concatenate([*trail.settled, tail[(ages > 0) & (ages <= CARRY)]])
+def _near(followed: np.ndarray, found: np.ndarray) -> np.ndarray:
+    return boxes.iou(boxes.enlarge(followed[:, None], REACH), boxes.enlarge(found, REACH))
 
 
 def _faded(score: float, ages: np.ndarray) -> np.ndarray:
-    return score * 0.5 ** (ages / FADE)
+    return np.maximum(score * 0.5 ** (ages / FADE), FAINTEST)
 
 
-def _rows(frames: list[int], corners: np.ndarray, scores: np.ndarray, speed: float) -> np.ndarray:
-    rows = np.empty(len(frames), ROW)
-    rows["frame"], rows["box"], rows["score"], rows["speed"] = frames, corners, scores, speed
-    return rows
+def _rows(path: np.ndarray, scores: np.ndarray, activity: float) -> np.ndarray:
+    return np.column_stack([path, scores, np.full(len(path), activity)]).astype(np.float32)

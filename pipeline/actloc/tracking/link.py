@@ -1,7 +1,8 @@
 """From a video's detections to its tracks."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +11,20 @@ from scipy import ndimage
 from actloc import boxes
 from actloc.detection.detections import Detections
 from actloc.tracking import flow
-from actloc.tracking.follow import ROW, follow
+from actloc.tracking.follow import Follower
+from actloc.tracking.merge import merge
+from actloc.tracking.movers import Movers
 from actloc.tracking.select import select
-from actloc.tracking.sightings import Sightings, sightings
 from actloc.tracking.tracks import Tracks
+from actloc.tracking.trail import Trail
 from actloc.tubes import Tubes
 from actloc.video.frames import fit, read_frames
 from actloc.video.timeline import Timeline
 
-SMOOTHING = 0.1  # seconds
-LEAST_VISIBLE = 0.3
+PLACE_SMOOTHING = 0.08  # seconds
+SIZE_SMOOTHING = 0.4  # seconds
+SIZE_ORDER = 8  # of the mean of sizes. It leans to the large ones: detectors often see only part of a person
+LEAST_VISIBLE = 0.3  # of a box: with less in the picture, its subject has left
 
 
 def link(
@@ -28,49 +33,74 @@ def link(
     detections: Detections,
     *,
     max_tracks: int = 8,
-    start_score: float = 0.5,
+    start_score: float = 0.3,
     max_gap: float = 1.0,
     motion: bool = True,
 ) -> Tracks:
+    """Tracks with a box on every frame, at most `max_tracks` at a time and none across a cut.
+
+    A track needs one detection of `start_score`, and waits `max_gap` seconds for a subject that the detector
+    misses. With `motion`, whatever moves most is tracked too.
+    """
     width, height = (
         max(side, flow.SMALLEST_SIDE) for side in fit(timeline.width, timeline.height, flow.PIXELS)
     )
     scale = np.array([timeline.width / width, timeline.height / height] * 2, np.float32)
-    regular = np.flatnonzero(np.diff(timeline.units(flow.INTERVAL), prepend=-1))
-    wanted = np.unique(np.concatenate([regular, detections.examined, timeline.shots.ravel()])).astype(int)
-    frames = zip(
-        wanted, timeline.times[wanted], read_frames(path, (width, height), wanted, "rgb24"), strict=True
+    detections = replace(detections, boxes=detections.boxes / scale)
+    frames = _step_frames(timeline, detections.examined)
+    examined = np.isin(frames, detections.examined)
+    rate = len(frames) / timeline.duration
+    images = zip(
+        range(len(frames)), timeline.times[frames], read_frames(path, (width, height), frames), strict=True
     )
-    examined = set(detections.examined.tolist())
 
-    def with_sightings(steps: Iterable[flow.Step]) -> Iterator[tuple[flow.Step, Sightings | None]]:
+    def draft(steps: Iterable[flow.Step]) -> list[Trail]:
+        follower, movers = Follower(start_score, max_gap), Movers(rate)
         for step in steps:
-            rows = slice(*np.searchsorted(detections.frames, [step.frame, step.frame + 1]))
-            found = detections.boxes[rows] / scale, detections.scores[rows], detections.subjects[rows]
-            yield step, sightings(step, *found, motion) if step.frame in examined else None
+            follower.advance(step)
+            if examined[step.number]:
+                rows = slice(*np.searchsorted(detections.frames, frames[step.number] + np.arange(2)))
+                follower.observe(detections.boxes[rows], detections.scores[rows], detections.subjects[rows])
+            if motion:
+                movers.advance(step)
+        return follower.finish() + (movers.finish() if motion else [])
 
     trails = []
-    for count in np.diff(np.searchsorted(wanted, [0, *timeline.cuts, len(timeline)])):
-        for trail in follow(with_sightings(flow.steps(islice(frames, count))), start_score, max_gap):
-            trail["box"] *= scale
-            trails.append(_on_every_frame(trail, timeline))
-    tracks = select([t for t in trails if len(t)], timeline, max_tracks)
-    tracks.sort(key=lambda track: track["frame"][0])
-    tubes = Tubes.stack([track["frame"][0] for track in tracks], [track["box"] for track in tracks])
-    return Tracks(tubes, np.concatenate([np.empty(0, np.float32), *(track["score"] for track in tracks)]))
+    for first, stop in pairwise(np.searchsorted(frames, [0, *timeline.cuts, len(timeline)])):
+        merged = merge(draft(flow.steps(islice(images, stop - first))))
+        visible = [part for trail in merged for part in _in_picture(_smooth(trail, rate), width, height)]
+        trails += select(visible, range(first, stop), rate, max_tracks)
+    return _on_every_frame(trails, frames, scale, timeline)
 
 
-def _on_every_frame(trail: np.ndarray, timeline: Timeline) -> np.ndarray:
-    inside = boxes.area(boxes.clip(trail["box"], timeline.width, timeline.height))
-    visible = trail["frame"][inside >= LEAST_VISIBLE * boxes.area(trail["box"])]
-    frames = np.arange(visible[0], visible[-1] + 1) if len(visible) else np.empty(0, int)
+def _step_frames(timeline: Timeline, examined: np.ndarray) -> np.ndarray:
+    regular = np.flatnonzero(np.diff(timeline.units(flow.INTERVAL), prepend=-1))
+    return np.unique(np.concatenate([regular, examined, timeline.shots.ravel()])).astype(np.int64)
 
-    def between(values: np.ndarray) -> np.ndarray:
-        return np.interp(frames, trail["frame"], values)
 
-    rows = np.empty(len(frames), ROW)
-    rows["frame"], rows["score"], rows["speed"] = frames, between(trail["score"]), between(trail["speed"])
-    corners = np.stack([between(side) for side in trail["box"].T], axis=1)
-    corners = ndimage.gaussian_filter1d(corners, SMOOTHING * timeline.rate, axis=0, mode="nearest")
-    rows["box"] = boxes.clip(corners, timeline.width, timeline.height)
-    return rows
+def _smooth(trail: Trail, rate: float) -> Trail:
+    def blur(values: np.ndarray, seconds: float) -> np.ndarray:
+        return ndimage.gaussian_filter1d(values, seconds * rate, axis=0, mode="nearest")
+
+    centres, weights = blur(boxes.centres(trail.boxes), PLACE_SMOOTHING), trail.scores[:, None]
+    powers = blur(weights * boxes.sizes(trail.boxes) ** SIZE_ORDER, SIZE_SMOOTHING)
+    sizes = (powers / blur(weights, SIZE_SMOOTHING)) ** (1 / SIZE_ORDER)
+    return replace(trail, boxes=np.hstack([centres - sizes / 2, centres + sizes / 2]))
+
+
+def _in_picture(trail: Trail, width: int, height: int) -> list[Trail]:
+    inside = boxes.clip(trail.boxes, width, height)
+    return replace(trail, boxes=inside).where(boxes.area(inside) > LEAST_VISIBLE * boxes.area(trail.boxes))
+
+
+def _on_every_frame(trails: list[Trail], frames: np.ndarray, scale: np.ndarray, timeline: Timeline) -> Tracks:
+    starts, runs, scores = [], [], [np.empty(0, np.float32)]
+    for trail in trails:
+        known = frames[trail.first : trail.stop]
+        times = timeline.times[known[0] : known[-1] + 1]
+        columns = *(trail.boxes * scale).T, trail.scores
+        *sides, score = (np.interp(times, timeline.times[known], c).astype(np.float32) for c in columns)
+        starts.append(known[0])
+        runs.append(boxes.clip(np.stack(sides, axis=1), timeline.width, timeline.height))
+        scores.append(score)
+    return Tracks(Tubes.stack(starts, runs), np.concatenate(scores))

@@ -1,43 +1,56 @@
-"""Choosing the trails that become tracks: no two on one subject, and only so many at a time."""
+"""Choosing among a shot's trails: no two on one subject, and only so many at a time."""
+
+from math import ceil
 
 import numpy as np
-from scipy import ndimage
 
 from actloc import boxes
-from actloc.video.timeline import Timeline
+from actloc.tracking.trail import Trail, may_be_one, sameness
 
-ROUND = 10.0  # seconds for which a choice holds
-DUPLICATE = 0.5
+TERM = 10.0  # seconds for which a choice holds, so that whoever starts to act in a crowd gets a place
+PART = 0.7  # mean share of a box that lies inside a chosen one of clearly higher score
+PART_SCORE = 0.9  # a part scores at most this share of its whole
+LEAST_ROOM = 0.5  # share of a trail's steps that must have a free place
 SHORTEST = 0.5  # seconds
-SPEED_WEIGHT = 1.0
-SIZE_POWER = 0.25
 
 
-def select(trails: list[np.ndarray], timeline: Timeline, max_tracks: int) -> list[np.ndarray]:
-    rounds = timeline.units(ROUND)
-    pieces = []
-    for number, trail in enumerate(trails):
-        for piece in np.split(trail, np.flatnonzero(np.diff(rounds[trail["frame"]])) + 1):
-            worth = (
-                piece["score"] * boxes.area(piece["box"]) ** SIZE_POWER * (1 + SPEED_WEIGHT * piece["speed"])
-            )
-            pieces.append((worth.sum(), number, piece))
-    taken = np.zeros((len(timeline), max_tracks, 4), np.float32)
-    count = np.zeros(len(timeline), int)
-    chosen = [np.zeros(len(trail), bool) for trail in trails]
-    for _, number, piece in sorted(pieces, key=lambda entry: -entry[0]):
-        frames = piece["frame"]
-        overlap = boxes.iou(piece["box"][:, None], taken[frames]).max(axis=1)
-        free = count[frames] < max_tracks
-        if overlap.mean() > DUPLICATE or free.mean() < 0.5:
-            continue
-        frames = frames[free]
-        taken[frames, count[frames]] = piece["box"][free]
-        count[frames] += 1
-        chosen[number][frames - trails[number]["frame"][0]] = True
-    return [
-        trail[run]
-        for trail, mask in zip(trails, chosen, strict=True)
-        for (run,) in ndimage.find_objects(ndimage.label(mask)[0])
-        if run.stop - run.start >= min(SHORTEST * timeline.rate, len(trail))
+def select(trails: list[Trail], shot: range, rate: float, max_tracks: int) -> list[Trail]:
+    """The stretches of these trails that are kept. `shot` holds the steps, `rate` of them a second."""
+    term = ceil(TERM * rate)
+    pieces = [
+        (number, trail.during(start, start + term))
+        for number, trail in enumerate(trails)
+        for start in shot[::term][(trail.first - shot.start) // term : ceil((trail.stop - shot.start) / term)]
     ]
+    places = min(max_tracks, len(trails))
+    corners = np.zeros((len(shot), places, 4), np.float32)
+    scores = np.zeros((len(shot), places), np.float32)
+    subjects = np.zeros((len(shot), places), np.int16)
+    filled = np.zeros(len(shot), int)
+    kept = [np.zeros(len(trail), bool) for trail in trails]
+    for number, piece in sorted(pieces, key=lambda entry: -_worth(entry[1])):
+        rows = np.arange(piece.first, piece.stop) - shot.start
+        free = filled[rows] < places
+        rivals = corners[rows] * may_be_one(piece.subject, subjects[rows])[..., None]
+        if free.mean() < LEAST_ROOM or _repeats(piece, rivals, scores[rows]):
+            continue
+        place = rows[free], filled[rows[free]]
+        corners[place], scores[place], subjects[place] = piece.boxes[free], piece.scores[free], piece.subject
+        filled[rows] += free
+        kept[number][rows + shot.start - trails[number].first] = free
+    stretches = (stretch for trail, flags in zip(trails, kept, strict=True) for stretch in trail.where(flags))
+    return [stretch for stretch in stretches if len(stretch) >= min(SHORTEST * rate, len(shot))]
+
+
+def _worth(trail: Trail) -> float:
+    """Actors tend to be larger and livelier than onlookers."""
+    return float((trail.scores * np.sqrt(boxes.area(trail.boxes)) * (1 + trail.activity)).sum())
+
+
+def _repeats(trail: Trail, chosen: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether it shows what the boxes chosen on its steps show, or a part of that such as an arm."""
+    own, own_scores = trail.boxes[:, None], trail.scores[:, None]
+    same = sameness(own, chosen, np.minimum(own_scores, scores))
+    inside = (PART_SCORE * scores > own_scores) * boxes.intersection(own, chosen) / boxes.area(own)
+    overlap, share = (np.average(values.max(axis=1), weights=trail.scores) for values in (same, inside))
+    return bool(overlap > 1 or share > PART)
