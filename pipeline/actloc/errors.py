@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
+ERROR_PREFIX = "actloc: error: "
+
 
 class UserError(Exception):
     """Bad input. The message names the file, the row and the cause, and is shown without a traceback."""

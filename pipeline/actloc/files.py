@@ -2,18 +2,20 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
+
+PARTIAL = ".partial"
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A temporary name beside `path`, renamed to it on success."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    # A fixed name, so that the next run overwrites what a killed one left.
-    partial = path.with_name(f".{digest(path.name)}.partial")
+    partial = path.with_name(f".{uuid4().hex}{PARTIAL}")
     try:
         yield partial
         partial.replace(path)
@@ -38,3 +40,15 @@ def digest(value: Any) -> str:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def sizes_and_dates(paths: Iterable[str | Path]) -> str:
+    """A quick fingerprint that changes whenever one of these files is written, replaced or deleted."""
+    states: list[tuple[int, int, int] | None] = []
+    for path in paths:
+        try:
+            state = Path(path).stat()
+            states.append((state.st_size, state.st_mtime_ns, state.st_ctime_ns))
+        except OSError:
+            states.append(None)
+    return digest(states)

@@ -61,3 +61,14 @@ def stamp_of(path: Path) -> str | None:
         if isinstance(error.__cause__, OSError):
             return None
         raise
+
+
+def describe(path: Path) -> str:
+    with read(path) as file:
+        lines = [f"{name}: {value}" for name, value in sorted(file.attrs.items())]
+        for name, array in file.items():
+            if isinstance(array, h5py.Dataset):
+                kind = "text" if h5py.check_string_dtype(array.dtype) else array.dtype
+                lines += ["", f"{name}: {kind} {array.shape}"]
+                lines += [f"  {key}: {value}" for key, value in array.attrs.items()]
+    return "\n".join(lines)

@@ -18,6 +18,7 @@ import pandas as pd
 from actloc.errors import UserError
 from actloc.labels import columns
 from actloc.labels.numbers import decimal_mark, parse_number, parse_time
+from actloc.labels.spreadsheet import unguard
 
 log = logging.getLogger(__name__)
 
@@ -148,13 +149,13 @@ def _parser(column: pd.Series, mark: str | None) -> Callable[[str], Any]:
     name = column.name
     if name == "label":
         spellings = _usual_spellings(column.value_counts().items())
-        return lambda text: spellings.get(label_key(text), "")
+        return lambda text: unguard(spellings.get(label_key(text), ""))
     if name in CHOICES:
         return lambda text: _choose(text, CHOICES[name], empty=False if name == "ignore" else "")
     if name in columns.NUMBERS:
         parse = parse_time if name in columns.SECONDS else parse_number
         return lambda text: np.nan if text.casefold() in NOTHING else parse(text, mark)
-    return str
+    return unguard
 
 
 def label_key(label: str) -> str:

@@ -9,6 +9,7 @@ from actloc import files
 from actloc.labels import columns
 from actloc.labels.cells import read_cells
 from actloc.labels.contradictions import check
+from actloc.labels.spreadsheet import guard
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -30,7 +31,7 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
     used |= {"bounds"} if table.bounds.isin(["within"]).any() else set()
     used |= {"ignore"} if table.ignore.any() else set()
     used |= set() if _has_only_automatic_instances(table) else {"instance"}
-    table = table.astype(dict.fromkeys(columns.FRAMES, "Int64") | {"ignore": int})
+    table = guard(table.astype(dict.fromkeys(columns.FRAMES, "Int64") | {"ignore": int}))
     with files.atomic(path) as partial:
         table.to_csv(
             partial,

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from actloc import progress
 from actloc.errors import UserError
 
 
@@ -19,14 +21,17 @@ def open_video(path: Path) -> Iterator[av.VideoStream]:
             if not container.streams.video:
                 raise UserError(f"{path}: holds no video")
             stream = container.streams.video[0]
-            stream.thread_count = 1  # the cores are shared out by video
+            stream.codec_context.thread_count = 1  # the cores are shared out by video
             yield stream
     except av.FFmpegError as error:
         raise UserError(f"{path}: cannot be read as a video ({error.strerror})") from error
 
 
 def decoded(stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-    for packet in stream.container.demux(stream):  # type: ignore[union-attr]
+    container: Any = stream.container
+    size = container.size
+    for packet in container.demux(stream):
+        progress.reached((packet.pos or 0) / size)
         yield from packet.decode()
 
 

@@ -1,0 +1,85 @@
+# Every default. A ./config.yaml of your own, then any --configfile, is laid over this file.
+# A dataset may override any setting; an experiment, those under "From the labels onwards".
+
+datasets:
+  demo: # synthetic clips, rendered on first use
+    format: demo
+    videos: results/demo/footage/videos
+    annotations: results/demo/footage/labels.csv
+  daly:
+    format: daly
+    videos: data/daly/videos
+    annotations: data/daly/daly1.1.0.pkl
+  ucf101_24:
+    format: ucf101_24
+    videos: data/ucf101_24/videos
+    annotations: data/ucf101_24/finalAnnots.mat
+    box_scale: 1.41
+  jhmdb:
+    format: act
+    videos: data/jhmdb/videos
+    annotations: data/jhmdb/JHMDB-GT.pkl
+
+# `seed2: {seed: 2}` here makes results/{dataset}/{level}@seed2/map.json a target.
+experiments: {}
+
+# ---- Reading a dataset
+format: table # table | ucf101_24 | act | daly
+split: 1 # which of the official splits, where there are several
+subset: null # a text file of video ids, one a line: use only these
+missing: error # a labelled video that is not there: error | skip
+holdout: 0.2 # the share of videos kept for testing, if the labels have no `split` column
+
+# ---- Running. These never make a result stale.
+device: auto # auto | cpu | cuda | cuda:1
+threads: 16 # the most cores that one job takes
+shards: null # jobs per video stage; null: one per gigabyte or 2,000 videos
+
+# ---- Looking at the videos
+subjects: [person] # the detector's classes to follow, or `frame` for the whole picture
+
+detection:
+  model: facebook/detr-resnet-50 # a Hugging Face object detector: name, name@revision or folder
+  interval: 0.4 # seconds between the frames it sees; 0: every frame
+  still_interval: 1.6 # the same while the picture does not change
+  pixels: 76800 # frames are scaled to this area (320x240), keeping their shape
+  min_score: 0.1 # weaker detections are not stored
+
+tracking:
+  start_score: 0.5 # a weaker detection can continue a track, but not start one
+  max_gap: 1.0 # seconds for which a track can go unseen
+  max_tracks: 8 # on one frame
+  motion: true # also follow what moves where the detector finds nobody
+
+features:
+  model: microsoft/xclip-base-patch32 # an X-CLIP model: name, name@revision or folder
+  layer: 10 # whose tokens are pooled in the boxes
+  tracklet: 0.32 # seconds of a track that share one feature vector
+
+# ---- From the labels onwards
+seed: 0 # for the levels' sampling and the solver
+box_scale: 1.0 # how much larger than the subject the dataset's boxes are drawn, per side
+
+constraints:
+  moment: 2.0 # seconds around a lone moment that are taken to hold its action
+  match_iou: 0.3 # the overlap at which a labelled box claims a track
+
+prior: # who is likely to act: weights of the evidence that the camera is on a subject
+  confidence: 4.0 # the detector's
+  size: 2.0
+  centre: 1.5
+  duration: 1.0 # of the track
+  floor: 0.15 # what the least prominent subject counts for; 1 turns the prior off
+
+solver:
+  regularization: 1.0e-3 # on features of about unit length
+  method: corrective # corrective | bcfw
+  tolerance: 1.0e-5 # stop at this Frank-Wolfe gap
+
+localization:
+  smoothing: 1.0 # seconds: the median filter on a track's scores
+  threshold: 0.3 # as a share of the class's typical score in training
+  nms: 0.2 # of two tubes of a class that overlap more, the weaker is dropped
+
+evaluation:
+  iou: [0.2, 0.5, 0.75] # 0.5:0.95 is always added

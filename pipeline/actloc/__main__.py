@@ -1,0 +1,3 @@
+from actloc.cli import main
+
+main()

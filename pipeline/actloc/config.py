@@ -1,0 +1,210 @@
+"""The settings: their types and ranges, and how overlays combine. The defaults are in config.yaml."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from actloc.errors import UserError, did_you_mean
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+Seconds = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(ge=1)]
+Location = Annotated[str, Field(min_length=1), BeforeValidator(lambda path: _expand_home(path))]
+
+WHOLE_FRAME = ["frame"]
+NAME = r"\w[\w.-]*"  # of a dataset or an experiment, which becomes a folder
+EXPERIMENT_KEYS = ("seed", "box_scale", "constraints", "prior", "solver", "localization", "evaluation")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Detection(Section):
+    model: Location
+    interval: Seconds
+    still_interval: Seconds
+    pixels: Annotated[int, Field(ge=64 * 64, le=1920 * 1080)]
+    min_score: Fraction
+
+
+class Tracking(Section):
+    start_score: Fraction
+    max_gap: Seconds
+    max_tracks: Count
+    motion: bool
+
+
+class Features(Section):
+    model: Location
+    layer: Count
+    tracklet: Positive
+
+
+class Constraints(Section):
+    moment: Positive
+    match_iou: Fraction
+
+
+class Prior(Section):
+    confidence: float
+    size: float
+    centre: float
+    duration: float
+    floor: Fraction
+
+
+class Solver(Section):
+    regularization: Positive
+    method: Literal["corrective", "bcfw"]
+    tolerance: Positive
+
+
+class Localization(Section):
+    smoothing: Seconds
+    threshold: Positive
+    nms: Fraction
+
+
+class Evaluation(Section):
+    iou: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Field(min_length=1)]
+
+
+class Settings(Section):
+    """All that applies to one dataset, under at most one experiment."""
+
+    format: Literal["table", "ucf101_24", "act", "daly", "demo"]
+    videos: Location
+    annotations: Location
+    split: Count
+    subset: Location | None
+    missing: Literal["error", "skip"]
+    holdout: Annotated[float, Field(ge=0, lt=1)]
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
+    threads: Count
+    shards: Count | None
+    subjects: Annotated[
+        list[str], Field(min_length=1), BeforeValidator(lambda one: [one] if isinstance(one, str) else one)
+    ]
+    detection: Detection
+    tracking: Tracking
+    features: Features
+    seed: Annotated[int, Field(ge=0)]
+    box_scale: Positive
+    constraints: Constraints
+    prior: Prior
+    solver: Solver
+    localization: Localization
+    evaluation: Evaluation
+
+
+@dataclass(frozen=True)
+class Config:
+    common: dict[str, Any]
+    datasets: dict[str, dict[str, Any]]
+    experiments: dict[str, dict[str, Any]]
+
+    def settings(self, dataset: str, experiment: str = "") -> Settings:
+        values = overlay(self.common, _named("dataset", dataset, self.datasets))
+        if experiment:
+            values = overlay(values, _named("experiment", experiment, self.experiments))
+        try:
+            return Settings(**values)
+        except ValidationError as error:
+            where = f"dataset '{dataset}'" + (f" under experiment '{experiment}'" if experiment else "")
+            raise UserError(f"config, for {where}: " + "; ".join(map(_explain, error.errors()))) from error
+
+
+def workflow_folder() -> Path:
+    """Where the Snakefile and the defaults are: inside an installed package, or at the top of a checkout."""
+    package = Path(__file__).parent
+    return package / "bundled" if (package / "bundled").is_dir() else package.parents[1]
+
+
+def defaults() -> dict[str, Any]:
+    return dict(yaml.safe_load((workflow_folder() / "config.yaml").read_bytes()))
+
+
+def load(user: Mapping[str, Any]) -> Config:
+    """The user's config over the defaults, checked throughout."""
+    _check_keys(user, Settings, "", also=("datasets", "experiments"))
+    common = overlay(defaults(), user)
+    datasets = _entries("datasets", common.pop("datasets"))
+    experiments = _entries("experiments", common.pop("experiments"))
+    for name, entry in experiments.items():
+        if shared := [key for key in entry if key not in EXPERIMENT_KEYS]:
+            raise UserError(
+                f"config: experiment '{name}' sets `{shared[0]}`, but experiments share a dataset's caches "
+                f"and can only set {', '.join(EXPERIMENT_KEYS)}. Declare another dataset for it."
+            )
+    config = Config(common, datasets, experiments)
+    for dataset in datasets:
+        for experiment in ["", *experiments]:
+            config.settings(dataset, experiment)
+    return config
+
+
+def overlay(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        if isinstance(merged.get(key), Mapping) and isinstance(value, Mapping | None):
+            merged[key] = overlay(merged[key], value or {})
+        else:
+            merged[key] = value
+    return merged
+
+
+def _expand_home(path: Any) -> Any:
+    return str(Path(path).expanduser()) if isinstance(path, str) and path.startswith("~/") else path
+
+
+def _entries(section: str, entries: Any) -> dict[str, dict[str, Any]]:
+    if not isinstance(entries, Mapping) or not all(isinstance(entry, Mapping) for entry in entries.values()):
+        raise UserError(f"config: `{section}` must give settings under each name, as in `name: {{seed: 2}}`")
+    for name, entry in entries.items():
+        if not re.fullmatch(NAME, str(name)):
+            raise UserError(
+                f"config: the name '{name}' in `{section}` may hold only letters, digits and _ . -"
+            )
+        _check_keys(entry, Settings, f"{section}.{name}.")
+    return {str(name): dict(entry) for name, entry in entries.items()}
+
+
+def _check_keys(
+    values: Mapping[str, Any], section: type[Section], path: str, also: tuple[str, ...] = ()
+) -> None:
+    inner = {
+        name: field.annotation
+        for name, field in section.model_fields.items()
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Section)
+    }
+    for key, value in values.items():
+        if key not in section.model_fields and key not in also:
+            misplaced = [f"{name}.{key}" for name, kind in inner.items() if key in kind.model_fields]
+            known = misplaced or [*section.model_fields, *also]
+            hint = did_you_mean(str(key), known) or f" Known here: {', '.join(known)}."
+            raise UserError(f"config: unknown key `{path}{key}`.{hint}")
+        if key in inner and isinstance(value, Mapping):
+            _check_keys(value, inner[key], f"{path}{key}.")
+
+
+def _named(kind: str, name: str, entries: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    if name not in entries:
+        raise UserError(
+            f"unknown {kind} '{name}'.{did_you_mean(name, entries)} The config declares: "
+            f"{', '.join(entries) or 'none'}. Add yours under `{kind}s` in config.yaml or a --configfile."
+        )
+    return entries[name]
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "missing":
+        return f"`{key}` is required"
+    return f"`{key}` is {problem['input']!r} ({problem['msg']})"

@@ -1,0 +1,1 @@
+"""Turning the rows of a label table into constraints on tracklets."""

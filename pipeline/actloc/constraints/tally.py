@@ -1,0 +1,49 @@
+"""What the labels asked in vain, counted and named over the training videos."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from actloc.constraints.builder import Asked, Scene
+from actloc.errors import UserError, name_some
+
+TRACKED_SECONDS = 1.0  # an instance counts as tracked with this much of any track, or half its own length
+LEAST_TRACKED = 0.1  # of a class's instances
+
+
+class Tally:
+    def __init__(self, classes: list[str]) -> None:
+        self.classes = classes
+        self.tracked: dict[str, list[bool]] = defaultdict(list)
+        self.skipped: dict[str, list[str]] = {
+            "training videos without a track": [],
+            "training instances that no track covers": [],
+            "constraints given up, for want of tracklets to meet them all": [],
+        }
+
+    def add(self, video: str, scene: Scene, asked: Asked) -> None:
+        trackless, uncovered, given_up = self.skipped.values()
+        if not len(scene.tracks):
+            trackless.append(video)
+        for instance, span in asked.uncovered:
+            uncovered.append(f"{video}: {self.classes[instance.label]}, {scene.seconds(span)}")
+        for label, span in asked.given_up:
+            given_up.append(f"{video}: {self.classes[label]}, {scene.seconds(span)}")
+        for instance, (first, last), share in asked.tracked:
+            seconds = scene.timeline.times[last] - scene.timeline.times[first]
+            self.tracked[self.classes[instance.label]].append(
+                share >= 0.5 or share * seconds >= TRACKED_SECONDS
+            )
+
+    def check(self, subjects: list[str]) -> None:
+        bare = [
+            f"'{label}' ({sum(tracked)} of {len(tracked)} instances)"
+            for label, tracked in sorted(self.tracked.items())
+            if np.mean(tracked) < LEAST_TRACKED
+        ]
+        if bare:
+            raise UserError(
+                f"next to nothing is tracked in the labelled time of {name_some(bare)}. `subjects` is "
+                f"[{', '.join(subjects)}]: name the detector's classes that do the action, as in "
+                "`subjects: [dog, person]`, or set `subjects: frame` to follow the whole picture."
+            )

@@ -1,0 +1,1 @@
+"""Synthetic footage, so that the whole pipeline can be tried without a dataset."""

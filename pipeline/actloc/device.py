@@ -1,0 +1,74 @@
+"""Choosing a CPU or a GPU, and sharing a GPU between jobs and between a job's threads."""
+
+import fcntl
+import os
+import tempfile
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+import torch
+
+from actloc.errors import UserError
+
+T = TypeVar("T")
+
+
+def claim_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    device = torch.device(name)
+    if device.type == "cuda":
+        if (device.index or 0) >= torch.cuda.device_count():
+            raise UserError(f"`device` is {name}, but PyTorch finds no such GPU here. Set `device: auto`.")
+        _wait_for_turn(str(torch.cuda.get_device_properties(device).uuid))
+    return device
+
+
+@cache
+def _wait_for_turn(gpu: str) -> None:
+    """One of this user's jobs at a time holds a GPU, until it ends, so they cannot exhaust its memory."""
+    path = Path(tempfile.gettempdir(), f"actloc-{os.getuid()}-{gpu}.lock")
+    fcntl.flock(os.open(path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600), fcntl.LOCK_EX)
+
+
+def batched(
+    model: Callable[[np.ndarray], list[T]], device: torch.device, most: int
+) -> Callable[[np.ndarray], list[T]]:
+    """`model`, for many threads to call. On a CPU each runs it itself."""
+    return model if device.type == "cpu" else Batcher(model, most)
+
+
+class Batcher(Generic[T]):
+    """Runs a model in one thread, on all that other threads have handed in meanwhile."""
+
+    def __init__(self, model: Callable[[np.ndarray], list[T]], most: int) -> None:
+        self.model, self.most = model, most
+        self.waiting: deque[tuple[np.ndarray, Future[list[T]]]] = deque()
+        self.runner = ThreadPoolExecutor(1)
+
+    def __call__(self, items: np.ndarray) -> list[T]:
+        answer: Future[list[T]] = Future()
+        self.waiting.append((items, answer))
+        self.runner.submit(self._run_a_batch)
+        return answer.result()
+
+    def _run_a_batch(self) -> None:
+        batch: list[tuple[np.ndarray, Future[list[T]]]] = []
+        for items, answer in [self.waiting.popleft() for _ in range(len(self.waiting))]:
+            size = sum(len(taken) for taken, _ in batch) + len(items)
+            fits = not batch or (items.shape[1:] == batch[0][0].shape[1:] and size <= self.most)
+            (batch if fits else self.waiting).append((items, answer))
+        try:
+            results = self.model(np.concatenate([items for items, _ in batch])) if batch else []
+        except Exception as error:
+            for _, answer in batch:
+                answer.set_exception(error)
+            return
+        for items, answer in batch:
+            answer.set_result(results[: len(items)])
+            results = results[len(items) :]

@@ -1,0 +1,1 @@
+"""Cutting tracks into tracklets, and describing each with a vector."""

@@ -1,0 +1,48 @@
+"""Tracks cut on one grid of time units that the whole video shares."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import h5py
+import numpy as np
+
+from actloc import store
+from actloc.tubes import Tubes
+
+
+@dataclass(frozen=True)
+class Tracklets:
+    """In order of time unit, then of track."""
+
+    track: np.ndarray
+    unit: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+
+    @classmethod
+    def cut(cls, tracks: Tubes, unit_of_frame: np.ndarray) -> Self:
+        owners, frames = tracks.owners, tracks.frames
+        units = unit_of_frame[frames]
+        first = np.flatnonzero(np.diff(owners, prepend=-1) | np.diff(units, prepend=-1))
+        lengths = np.diff(first, append=len(frames))
+        order = np.lexsort((owners[first], units[first]))
+        first, lengths = first[order], lengths[order]
+        return cls(owners[first], units[first], frames[first], frames[first] + lengths - 1)
+
+    def __len__(self) -> int:
+        return len(self.track)
+
+    def between(self, first_unit: int, last_unit: int) -> np.ndarray:
+        return np.arange(*np.searchsorted(self.unit, [first_unit, last_unit + 1]))
+
+    def save(self, file: h5py.File) -> None:
+        store.put(file, "track", self.track, "the track of each tracklet, as numbered in the tracks file")
+        store.put(
+            file, "unit", self.unit, "its place in time: seconds / the `tracklet` setting, rounded down"
+        )
+        store.put(file, "start_frame", self.start, "its first frame", units="frames")
+        store.put(file, "end_frame", self.end, "its last frame", units="frames")
+
+    @classmethod
+    def load(cls, file: h5py.File) -> Self:
+        return cls(*(file[name][:] for name in ("track", "unit", "start_frame", "end_frame")))

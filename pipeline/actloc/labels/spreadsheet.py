@@ -1,0 +1,22 @@
+"""Keeping ids and labels as text in a spreadsheet, which would run some of them as formulas."""
+
+import re
+
+import pandas as pd
+
+from actloc.labels import columns
+
+# A dash and a plain name, as YouTube ids have, can call nothing.
+FORMULA = re.compile(r"'*(?:[=+@]|-(?![\w./ -]*$))")
+
+
+def guard(table: pd.DataFrame) -> pd.DataFrame:
+    """With an apostrophe before each cell that a spreadsheet would run."""
+    for name in table.columns.intersection(columns.TEXT):
+        if risky := {text: f"'{text}" for text in table[name].unique() if FORMULA.match(str(text))}:
+            table = table.assign(**{name: table[name].replace(risky)})
+    return table
+
+
+def unguard(text: str) -> str:
+    return text.removeprefix("'") if FORMULA.match(text) else text

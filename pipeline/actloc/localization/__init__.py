@@ -1,0 +1,1 @@
+"""From the scores of tracklets to tubes."""

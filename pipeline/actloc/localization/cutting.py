@@ -1,0 +1,110 @@
+"""Smooth the scores along each track, keep the stretches above a threshold, and drop duplicates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from actloc import boxes, config
+from actloc.features.tracklets import Tracklets
+from actloc.overlap import tube_iou
+from actloc.tubes import Tubes, ranges
+from actloc.video.timeline import Timeline
+
+COLUMNS = ["video", "label", "instance", "frame", *boxes.COLUMNS, "score"]
+# A track that scores faintly throughout is cut lower, so that it gives a weak tube and not crumbs or nothing.
+SHARE_OF_PEAK = 0.4
+FAINTEST = 0.1  # of the threshold
+BEST_SECONDS = 1.6  # a tube is scored by its best so many
+HALF_TRUSTED = (
+    2.0  # seconds: the length at which a tube keeps half its score, so whole ones outrank fragments
+)
+
+
+@dataclass(frozen=True)
+class Found:
+    """One video's tubes, best first."""
+
+    tubes: Tubes
+    labels: np.ndarray
+    scores: np.ndarray
+
+    def rows(self, video: str, classes: list[str]) -> pd.DataFrame:
+        """As rows of a label table."""
+        owners = self.tubes.owners
+        labels, corners = (
+            np.array(classes, object)[self.labels[owners]],
+            self.tubes.boxes.astype(float).round(1),
+        )
+        values = [video, labels, owners, self.tubes.frames, *corners.T, self.scores[owners].round(6)]
+        return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
+
+
+def find_tubes(
+    scores: np.ndarray,
+    tracklets: Tracklets,
+    tracks: Tubes,
+    timeline: Timeline,
+    unit: float,
+    settings: config.Localization,
+) -> Found:
+    """`scores` is (tracklets, classes), and `unit` a tracklet's length in seconds."""
+    along = np.lexsort((tracklets.unit, tracklets.track))
+    track = tracklets.track[along]
+    smooth = _median_along_tracks(scores[along], track, int(settings.smoothing / unit / 2))
+    peak = np.zeros((len(tracks), scores.shape[1]))
+    np.maximum.at(peak, track, smooth)
+    threshold = np.clip(SHARE_OF_PEAK * peak[track], FAINTEST * settings.threshold, settings.threshold)
+    labels, first, last = _runs(smooth > threshold, track)
+
+    start, end = tracklets.start[along[first]], tracklets.end[along[last]]
+    seconds = timeline.times[end] - timeline.times[start] + 1 / timeline.rate
+    best = _mean_of_best(smooth, labels, first, last, max(round(BEST_SECONDS / unit), 1))
+    score = best * seconds / (seconds + HALF_TRUSTED)
+    ranked = np.argsort(-score, kind="stable")
+    candidates = tracks.cut(track[first[ranked]], start[ranked], end[ranked])
+    kept = ranked[_survivors(candidates, labels[ranked], settings.nms)]
+    return Found(tracks.cut(track[first[kept]], start[kept], end[kept]), labels[kept], score[kept])
+
+
+def _median_along_tracks(scores: np.ndarray, track: np.ndarray, reach: int) -> np.ndarray:
+    lowest, highest = np.searchsorted(track, track), np.searchsorted(track, track, "right") - 1
+    neighbours = np.clip(np.arange(len(track)) + np.arange(-reach, reach + 1)[:, None], lowest, highest)
+    return np.stack([np.sort(column[neighbours], axis=0)[reach] for column in scores.T], axis=1)
+
+
+def _runs(above: np.ndarray, track: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The class, first row and last row of each unbroken run within a track."""
+    joined = above[1:] & above[:-1] & (track[1:] == track[:-1])[:, None]
+    opens, closes = above.copy(), above.copy()
+    opens[1:] &= ~joined
+    closes[:-1] &= ~joined
+    labels, first = np.nonzero(opens.T)
+    return labels, first, np.nonzero(closes.T)[1]
+
+
+def _mean_of_best(
+    scores: np.ndarray, labels: np.ndarray, first: np.ndarray, last: np.ndarray, count: int
+) -> np.ndarray:
+    lengths = last - first + 1
+    run, rows = np.repeat(np.arange(len(first)), lengths), ranges(first, lengths)
+    values = scores[rows, labels[run]]
+    falling = values[np.lexsort((-values, run))]
+    best = rows - first[run] < count
+    return np.asarray(np.bincount(run[best], falling[best], len(first)) / np.minimum(lengths, count))
+
+
+def _survivors(tubes: Tubes, labels: np.ndarray, most_overlap: float) -> np.ndarray:
+    """Greedy non-maximum suppression within each class, of tubes that are ranked best first."""
+    # In order of class and start, a tube can only meet those that follow it until its end.
+    stride = tubes.end.max(initial=0) + 1
+    order = np.argsort(labels * stride + tubes.start, kind="stable")
+    starts, ends = (labels * stride + tubes.start)[order], (labels * stride + tubes.end)[order]
+    following = np.arange(1, len(order) + 1)
+    counts = np.searchsorted(starts, ends, "right") - following
+    better, worse = np.sort([np.repeat(order, counts), order[ranges(following, counts)]], axis=0)
+    clash = tube_iou(tubes, better, worse) > most_overlap
+    alive = np.ones(len(tubes), bool)
+    for winner, loser in sorted(zip(better[clash], worse[clash], strict=True)):
+        alive[loser] &= not alive[winner]
+    return alive

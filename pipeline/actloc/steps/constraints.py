@@ -1,0 +1,33 @@
+"""Write {level}/constraints.h5."""
+
+from actloc import config, store
+from actloc.constraints import stored
+from actloc.constraints.builder import Scene, build
+from actloc.constraints.instances import instances_by_video
+from actloc.constraints.tally import Tally
+from actloc.errors import UserError
+from actloc.labels.table import read_table
+from actloc.steps import Machine, caches, notes
+from actloc.workflow.jobs import Job
+
+
+def run(job: Job, machine: Machine) -> None:
+    folder = job.folder / job.part
+    labels = read_table(folder / "labels.csv")
+    classes = sorted(set(labels["label"].unique()) - {""})
+    if not classes:
+        raise UserError(f"{folder / 'labels.csv'}: no training video shows any action")
+    settings = config.Constraints(**job.settings["constraints"])
+    constraints, tally = [], Tally(classes)
+    for video, instances in instances_by_video(labels, classes).items():
+        timeline = caches.timeline(job, video)
+        tracks = caches.tracks_as_drawn(caches.tracks(job, video), timeline, job.settings["box_scale"])
+        units = timeline.units(job.settings["features"]["tracklet"])
+        scene = Scene(timeline, units, tracks.tubes, caches.tracklets(job, video))
+        asked = build(video, instances, scene, len(classes), settings)
+        constraints.append(asked.constraints)
+        tally.add(video, scene, asked)
+    tally.check(job.settings["subjects"])
+    made_by = {"settings": job.settings, "skipped": notes.report(job, tally.skipped)}
+    with store.create(folder / "constraints.h5", "constraints", made_by) as file:
+        stored.save(file, classes, constraints)

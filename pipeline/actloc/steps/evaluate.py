@@ -1,0 +1,80 @@
+"""Write {level}/map.json: the scores, and what a reviewer would ask about them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from actloc import __version__, store
+from actloc.config import defaults
+from actloc.errors import UserError
+from actloc.evaluation.video_map import evaluate
+from actloc.files import read_json, write_json
+from actloc.labels.align import to_frames
+from actloc.labels.columns import SECONDS
+from actloc.labels.table import read_table
+from actloc.steps import Machine, notes
+from actloc.training.model import Model
+from actloc.video.timeline import Timeline
+from actloc.workflow.jobs import Job
+
+CALIBRATION = (
+    "A class's threshold is `localization.threshold` times its typical assignment in training, which comes "
+    "from this level's labels alone. Tracks that score faintly throughout are cut lower."
+)
+
+
+def run(job: Job, machine: Machine) -> None:
+    folder = job.folder / job.part
+    scores = evaluate_files(job.folder / "truth.csv", folder / "tubes.csv", job.settings["evaluation"]["iou"])
+    truth, recall = read_json(job.folder / "truth.json"), read_json(job.folder / "tracks" / "recall.json")
+    with store.read(folder / "constraints.h5", "constraints") as file:
+        in_training = json.loads(file.attrs["skipped"])
+    with store.read(folder / "model.h5", "model") as file:
+        trained = {name: json.loads(file.attrs[name]) for name in ("models", "solver")}
+        model = Model.load(file)
+    thresholds = model.typical * job.settings["localization"]["threshold"]
+    in_testing = {
+        "test videos without a track": recall["videos_without_tracks"],
+        "test instances that no track covers": recall["uncovered"],
+    }
+    level, _, experiment = job.part.partition("@")
+    provenance = {
+        "dataset": job.dataset,
+        "level": level,
+        "experiment": experiment or None,
+        "synthetic": job.settings["format"] == "demo",
+        "calibration": "own_labels",
+        "calibration_method": CALIBRATION,
+        "thresholds": dict(zip(model.classes, thresholds.tolist(), strict=True)),
+        **trained,
+        "annotations": truth["annotations"],
+        "seed": job.settings["seed"],
+        "settings": job.settings,
+        "version": __version__,
+        "skipped": truth["skipped"] | in_training | notes.report(job, in_testing),
+    }
+    write_json(folder / "map.json", scores | provenance)
+
+
+def evaluate_files(
+    truth: Path, detections: Path, ious: list[float] | None, timelines: Path | None = None
+) -> dict[str, Any]:
+    tables = []
+    for path in (truth, detections):
+        table = read_table(path)
+        if len(timed := table["video"][table[SECONDS].notna().any(axis=1)].unique()):
+            if timelines is None:
+                raise UserError(
+                    f"{path}: gives times in seconds, and scores are counted in frames. Give frames, or the "
+                    "videos' timelines: --timelines results/{dataset}/timelines"
+                )
+            table, _ = to_frames(
+                table, {video: _timeline(timelines / f"{video}.h5") for video in timed}, path
+            )
+        tables.append(table)
+    return evaluate(tables[0], tables[1], ious or defaults()["evaluation"]["iou"])
+
+
+def _timeline(path: Path) -> Timeline:
+    with store.read(path, "timelines") as file:
+        return Timeline.load(file)

@@ -1,0 +1,35 @@
+"""Write {level}/tubes.csv."""
+
+import pandas as pd
+
+from actloc import config, store
+from actloc.files import atomic, read_json
+from actloc.labels.spreadsheet import guard
+from actloc.localization.cutting import COLUMNS, find_tubes
+from actloc.steps import Machine, caches
+from actloc.training.model import Model
+from actloc.training.prior import prominence
+from actloc.workflow.jobs import Job
+
+
+def run(job: Job, machine: Machine) -> None:
+    folder = job.folder / job.part
+    with store.read(folder / "model.h5", "model") as file:
+        model = Model.load(file)
+    with atomic(folder / "tubes.csv") as partial, partial.open("w", encoding="utf-8", newline="") as table:
+        table.write(",".join(COLUMNS) + "\n")
+        for video in read_json(job.folder / "truth.json")["test_videos"]:
+            guard(find(job, model, video)).to_csv(table, header=False, index=False, lineterminator="\n")
+
+
+def find(job: Job, model: Model, video: str) -> pd.DataFrame:
+    settings = job.settings
+    timeline, tracks = caches.timeline(job, video), caches.tracks(job, video)
+    tracklets, features = caches.features(job, video)
+    scores = model.scores(
+        features, prominence(tracks, tracklets, timeline, config.Prior(**settings["prior"]))
+    )
+    drawn = caches.tracks_as_drawn(tracks, timeline, settings["box_scale"]).tubes
+    cutting = config.Localization(**settings["localization"])
+    found = find_tubes(scores, tracklets, drawn, timeline, settings["features"]["tracklet"], cutting)
+    return found.rows(video, model.classes)

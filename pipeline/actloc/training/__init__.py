@@ -1,0 +1,1 @@
+"""All that is built around the solver to turn constraints into a model."""

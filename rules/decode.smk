@@ -1,0 +1,15 @@
+rule decode:
+    """Each video's timeline, size, rotation and shot cuts."""
+    input:
+        unpack(wiring.shard("decode")),
+    output:
+        "results/{dataset}/jobs/decode-{shard}.done",
+    log:
+        "results/{dataset}/logs/decode-{shard}.log",
+    benchmark:
+        "results/{dataset}/logs/decode-{shard}.tsv"
+    threads: wiring.setting("threads")
+    resources:
+        mem_mb=2000,
+    shell:
+        STEP

@@ -1,0 +1,37 @@
+rule constraints:
+    """What the labels ask of the tracklets."""
+    input:
+        request=wiring.level_request("constraints"),
+        labels="results/{dataset}/{level}/labels.csv",
+        features=wiring.all_shards("features"),
+    output:
+        "results/{dataset}/{level}/constraints.h5",
+    log:
+        "results/{dataset}/{level}/logs/constraints.log",
+    benchmark:
+        "results/{dataset}/{level}/logs/constraints.tsv"
+    threads: 1
+    resources:
+        mem_mb=4000,
+    shell:
+        STEP
+
+
+rule solve:
+    """Assign labels to tracklets, and learn a classifier."""
+    input:
+        request=wiring.level_request("solve"),
+        constraints="results/{dataset}/{level}/constraints.h5",
+        features=wiring.all_shards("features"),
+        models=wiring.models(),
+    output:
+        "results/{dataset}/{level}/model.h5",
+    log:
+        "results/{dataset}/{level}/logs/solve.log",
+    benchmark:
+        "results/{dataset}/{level}/logs/solve.tsv"
+    threads: wiring.setting("threads")
+    resources:
+        mem_mb=8000,
+    shell:
+        STEP

@@ -1,0 +1,70 @@
+import pytest
+import yaml
+
+from actloc import config
+from actloc.errors import UserError
+from actloc.workflow.jobs import STEPS
+
+OWN = {"videos": "v", "annotations": "a.csv"}
+
+
+def test_an_experiment_beats_its_dataset_which_beats_the_top_level():
+    loaded = config.load(
+        {
+            "seed": 1,
+            "solver": {"regularization": "1e-2", "method": "bcfw"},
+            "datasets": {2024: {**OWN, "seed": 2, "subjects": "frame"}, "jhmdb": {"split": 2}},
+            "experiments": {"third": {"seed": 3, "solver": {"regularization": 5}}},
+        }
+    )
+    assert [loaded.settings(*names).seed for names in (["jhmdb"], ["2024"], ["2024", "third"])] == [1, 2, 3]
+    solver = loaded.settings("2024", "third").solver
+    assert (solver.regularization, solver.method) == (5, "bcfw")
+    assert loaded.settings("2024").solver.regularization == 0.01
+    assert loaded.settings("2024").subjects == config.WHOLE_FRAME
+    assert (loaded.settings("jhmdb").split, loaded.settings("jhmdb").format) == (2, "act")
+
+
+@pytest.mark.parametrize(
+    ("user", "message"),
+    [
+        ({"sead": 1}, "unknown key `sead`. Did you mean 'seed'"),
+        ({"dataset": {}}, "Did you mean 'datasets'"),
+        ({"regularization": 1}, "Did you mean 'solver.regularization'"),
+        (
+            {"datasets": {"a": {**OWN, "solver": {"metod": 1}}}},
+            "`datasets.a.solver.metod`. Did you mean 'method'",
+        ),
+        ({"datasets": {"a": {"videos": "v"}}}, "dataset 'a': `annotations` is required"),
+        ({"datasets": {"../a": OWN}}, "may hold only"),
+        ({"datasets": ["a"]}, "must give settings under each name"),
+        ({"experiments": {"e": {"features": {"layer": 3}}}}, "experiment 'e' sets `features`"),
+        ({"experiments": {"e": {"seed": "x"}}}, "experiment 'e': `seed` is 'x'"),
+        ({"holdout": 20}, "`holdout` is 20"),
+        ({"solver": 3}, "`solver` is 3"),
+    ],
+)
+def test_mistakes_are_named(user, message):
+    with pytest.raises(UserError, match=message):
+        config.load(user)
+
+
+def test_unknown_names_get_the_nearest():
+    with pytest.raises(UserError, match=r"unknown dataset 'dali'\. Did you mean 'daly'"):
+        config.load({}).settings("dali")
+    with pytest.raises(UserError, match="unknown experiment 'x'"):
+        config.load({}).settings("daly", "x")
+
+
+def test_every_setting_that_shapes_a_result_is_recorded_with_it():
+    assert set(config.Settings.model_fields) - set(STEPS["evaluate"].settings) == {
+        "device",
+        "threads",
+        "shards",
+    }
+
+
+def test_the_benchmarks_config_is_valid():
+    folder = config.workflow_folder()
+    ucf5 = config.load(yaml.safe_load((folder / "benchmarks/config.yaml").read_text())).settings("ucf5")
+    assert len(set((folder / ucf5.subset).read_text().split())) == 320

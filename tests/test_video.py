@@ -1,0 +1,67 @@
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+from actloc.errors import UserError
+from actloc.progress import Progress
+from actloc.video.decode import decode
+from actloc.video.frames import read_frames
+
+
+def write(path, slots, codec="libx264", rate=25, shape=(48, 64), aspect=None):
+    """Frame i is a flat grey of 10 i."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate, width=shape[1], height=shape[0])
+        if aspect:
+            stream.codec_context.sample_aspect_ratio = aspect
+        for number, slot in enumerate(slots):
+            frame = av.VideoFrame.from_ndarray(np.full((*shape, 3), 10 * number, np.uint8), format="rgb24")
+            frame.pts, frame.time_base = slot, Fraction(1, rate)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "first"), [("a.mp4", "libx264", 0), ("a.mkv", "libx264", 500), ("a.avi", "mpeg4", 0)]
+)
+def test_times_come_from_timestamps(tmp_path, name, codec, first):
+    slots = np.array([0, 1, 2, 3, 4, 5, 6, 9, 10, 11, 15, 16])
+    timeline = decode(write(tmp_path / name, (slots + first).tolist(), codec))
+    assert timeline.times == pytest.approx(slots / 25, abs=1e-3)
+    assert list(timeline.slots) == list(slots)
+    greys = [frame.mean() for frame in read_frames(tmp_path / name, (32, 24), [0, 7, 11])]
+    assert greys == pytest.approx([0, 70, 110], abs=4)
+
+
+def test_wide_pixels_widen_the_picture(tmp_path):
+    timeline = decode(write(tmp_path / "a.mp4", [0], aspect=Fraction(3, 2)))
+    assert (len(timeline), timeline.width, timeline.height) == (1, 96, 48)
+
+
+@pytest.mark.parametrize("content", [b"", b"not a video" * 100])
+def test_an_unreadable_file_is_named(tmp_path, content):
+    (tmp_path / "bad.mp4").write_bytes(content)
+    with pytest.raises(UserError, match=r"bad\.mp4: cannot be read as a video"):
+        decode(tmp_path / "bad.mp4")
+
+
+def test_a_phone_video_is_turned_upright(real_data):
+    flat, turned = (real_data / "clips" / f"video_{angle}.mov" for angle in (0, 90))
+    assert (decode(turned).width, decode(turned).height) == (320, 568)
+    [stored], [shown] = read_frames(flat, (568, 320), [1]), read_frames(turned, (320, 568), [1])
+    assert np.array_equal(shown, np.rot90(stored, -1))
+
+
+def test_progress_estimates_the_time_left_within_a_video(tmp_path, capsys):
+    now = [0.0]
+    progress = Progress("detect", {"short": 100, "long": 300}, clock=lambda: now[0])
+    with progress.on("short"):
+        now[0] = 60
+    assert capsys.readouterr().err == "detect: 1 of 2 videos, 25%, about 3 min left\n"
+    with progress.on("long"):
+        now[0] = 120
+        list(read_frames(write(tmp_path / "a.mp4", range(9)), (32, 24), [8]))
+        assert "1 of 2 videos" in capsys.readouterr().err
