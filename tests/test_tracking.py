@@ -159,14 +159,15 @@ def test_a_person_who_sits_still_keeps_a_track_while_the_detector_rests(film):
     assert coverage > 0.95
 
 
-def test_a_crowd_does_not_push_the_actor_out(film):
+@pytest.mark.parametrize(("score", "motion", "least"), [(0.6, False, 0.7), (0, True, 0.2)])
+def test_a_crowd_does_not_push_the_actor_out(film, score, motion, least):
     seats = [(x, y) for x in range(0, 160, 16) for y in range(0, 120, 24)]
     crowd = [Figure(x, y, GREY, size=(14, 22), score=0.99) for x, y in seats]
-    actor = Figure(walk, size=(14, 22), score=0.6)
+    actor = Figure(walk, size=(14, 22), score=score)
     scene = film([*crowd, actor])
-    tracks = scene.link(max_tracks=4, motion=False)
+    tracks = scene.link(max_tracks=4, motion=motion)
     assert np.bincount(tracks.tubes.frames).max() == 4
-    assert scene.coverage(tracks, actor).max() > 0.7
+    assert scene.coverage(tracks, actor).max() > least  # motion draws a loose box around so small a figure
 
 
 def test_weak_detections_continue_a_track_both_ways_but_start_none(film):

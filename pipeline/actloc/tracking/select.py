@@ -10,6 +10,7 @@ from actloc.tracking.trail import Trail, may_be_one, sameness
 TERM = 10.0  # seconds for which a choice holds, so that whoever starts to act in a crowd gets a place
 PART = 0.7  # mean share of a box that lies inside a chosen one of clearly higher score
 PART_SCORE = 0.9  # a part scores at most this share of its whole
+UNSEEN_WEIGHT = 0.3  # of activity where the score is lower, so that a crowd leaves room for a mover
 LEAST_ROOM = 0.5  # share of a trail's steps that must have a free place
 SHORTEST = 0.5  # seconds
 
@@ -44,7 +45,8 @@ def select(trails: list[Trail], shot: range, rate: float, max_tracks: int) -> li
 
 def _worth(trail: Trail) -> float:
     """Actors tend to be larger and livelier than onlookers."""
-    return float((trail.scores * np.sqrt(boxes.area(trail.boxes)) * (1 + trail.activity)).sum())
+    appeal = trail.scores + np.maximum(trail.scores, UNSEEN_WEIGHT) * trail.activity
+    return float(appeal @ np.sqrt(boxes.area(trail.boxes)))
 
 
 def _repeats(trail: Trail, chosen: np.ndarray, scores: np.ndarray) -> bool:
