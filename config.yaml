@@ -46,7 +46,7 @@ detection:
   min_score: 0.1 # weaker detections are not stored
 
 tracking:
-  start_score: 0.5 # a weaker detection can continue a track, but not start one
+  start_score: 0.3 # a weaker detection can continue a track, but not start one
   max_gap: 1.0 # seconds for which a track can go unseen
   max_tracks: 8 # on one frame
   motion: true # also follow what moves where the detector finds nobody

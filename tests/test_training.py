@@ -60,7 +60,7 @@ def test_prominence_favours_the_large_confident_and_central_at_each_moment():
     corners = [[100, 50, 200, 150], [125, 75, 175, 125], [0, 0, 100, 100], [100, 50, 200, 150]]
     lengths = [8, 16, 8, 8]
     tubes = Tubes.stack([0] * 4, [np.tile(box, (n, 1)) for box, n in zip(corners, lengths, strict=True)])
-    tracks = Tracks(tubes, np.repeat([1, 1, 1, 0.5], lengths))
+    tracks = Tracks(tubes, np.repeat([1, 1, 1, 0.5], lengths), np.zeros(40))
     weights = prominence(tracks, Tracklets.cut(tubes, timeline.units(0.32)), timeline, SETTINGS.prior)
     assert list(weights == 1) == [True, False, False, False, True]
     assert weights.min() > SETTINGS.prior.floor

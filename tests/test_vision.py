@@ -81,9 +81,12 @@ def test_any_detector_in_a_folder_follows_the_named_subjects(tiny_detector, clip
         Detector(tiny_detector, ["dogs"], SETTINGS.detection, "cpu")
 
 
-def test_missing_weights_are_never_replaced_by_random_ones(tiny_detector):
-    with pytest.raises(UserError, match="has no weights for"):
-        load_pretrained(transformers.ViTForImageClassification, tiny_detector)
+def test_missing_weights_are_never_replaced_by_random_ones(tiny_detector, tmp_path):
+    model, processor = load_pretrained(transformers.AutoModelForObjectDetection, tiny_detector)
+    model.vit.save_pretrained(tmp_path)
+    processor.save_pretrained(tmp_path)
+    with pytest.raises(UserError, match="has no weights for bbox_predictor"):
+        load_pretrained(transformers.AutoModelForObjectDetection, tmp_path)
 
 
 @torch.inference_mode()

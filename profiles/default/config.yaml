@@ -7,3 +7,5 @@ rerun-incomplete: true
 # Settings and step versions reach a rule through its request file, so dates tell all.
 rerun-triggers: mtime
 scheduler: greedy
+# Requests are written while the jobs are planned, so Snakemake must not list folders ahead of that.
+max-inventory-time: 0

@@ -107,7 +107,7 @@ def build(
                 bags[instance.label, bag.tobytes()] = Bag(instance.label, bag)
     asked = list(bags.values())
     constraints, dropped = feasible(Constraints(allowed, asked, video))
-    given_up = [(asked[index].label, _extent(asked[index].rows, tracklets)) for index in dropped]
+    given_up = [(asked[index].label, _extent(np.asarray(asked[index].rows), tracklets)) for index in dropped]
     return Asked(constraints, tracked, uncovered, given_up)
 
 

@@ -55,7 +55,7 @@ def write_video(path: Path, frames: Iterable[np.ndarray], rate: int = RATE) -> N
         stream = container.add_stream("libx264", rate, options={"preset": "veryfast", "threads": "1"})
         for number, image in enumerate(frames):
             if number == 0:
-                stream.height, stream.width = image.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = image.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
         container.mux(stream.encode())
 

@@ -94,13 +94,13 @@ def _in_picture(trail: Trail, width: int, height: int) -> list[Trail]:
 
 
 def _on_every_frame(trails: list[Trail], frames: np.ndarray, scale: np.ndarray, timeline: Timeline) -> Tracks:
-    starts, runs, scores = [], [], [np.empty(0, np.float32)]
+    starts, runs, measures = [], [], [np.empty((2, 0), np.float32)]
     for trail in trails:
         known = frames[trail.first : trail.stop]
         times = timeline.times[known[0] : known[-1] + 1]
-        columns = *(trail.boxes * scale).T, trail.scores
-        *sides, score = (np.interp(times, timeline.times[known], c).astype(np.float32) for c in columns)
+        columns = *(trail.boxes * scale).T, trail.scores, trail.activity
+        values = np.array([np.interp(times, timeline.times[known], column) for column in columns], np.float32)
         starts.append(known[0])
-        runs.append(boxes.clip(np.stack(sides, axis=1), timeline.width, timeline.height))
-        scores.append(score)
-    return Tracks(Tubes.stack(starts, runs), np.concatenate(scores))
+        runs.append(boxes.clip(values[:4].T, timeline.width, timeline.height))
+        measures.append(values[4:])
+    return Tracks(Tubes.stack(starts, runs), *np.concatenate(measures, axis=1))

@@ -16,6 +16,7 @@ from actloc.video.timeline import Timeline
 class Tracks:
     tubes: Tubes
     scores: np.ndarray  # one per box: 0 to 1, low where the box was carried or proposed by motion
+    activity: np.ndarray  # one per box: how much moves in it against the background
 
     def save(self, file: h5py.File) -> None:
         tubes = self.tubes
@@ -27,14 +28,16 @@ class Tracks:
         store.put(
             file, "scores", self.scores, "confidence in each box, 0 to 1; low where nothing was detected"
         )
+        store.put(file, "activity", self.activity, "how much moves in each box; 0 for nothing")
 
     @classmethod
     def load(cls, file: h5py.File) -> Self:
-        return cls(Tubes(file["start_frame"][:], file["end_frame"][:], file["boxes"][:]), file["scores"][:])
+        tubes = Tubes(file["start_frame"][:], file["end_frame"][:], file["boxes"][:])
+        return cls(tubes, file["scores"][:], file["activity"][:])
 
 
 def whole_picture(timeline: Timeline) -> Tracks:
     """One track per shot that holds all of the picture, for actions without a subject to follow."""
     boxes = np.tile(np.array([0, 0, timeline.width, timeline.height], np.float32), (len(timeline), 1))
     start, end = timeline.shots.T
-    return Tracks(Tubes(start, end, boxes), np.ones(len(timeline), np.float32))
+    return Tracks(Tubes(start, end, boxes), np.ones(len(boxes), np.float32), np.zeros(len(boxes), np.float32))

@@ -70,7 +70,7 @@ class Wiring:
 
     def print_errors(self) -> None:
         """What the failed jobs of this run wrote in their logs, each message once."""
-        messages = {}
+        messages: dict[str, None] = {}
         for plan in self.plans.values():
             for log in [*plan.folder.glob("logs/*.log"), *plan.folder.glob("*/logs/*.log")]:
                 if log.stat().st_mtime >= self.began:
