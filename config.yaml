@@ -66,9 +66,10 @@ constraints:
 
 prior: # who is likely to act: weights of the evidence that the camera is on a subject
   confidence: 4.0 # the detector's
-  size: 2.0
-  centre: 1.5
-  duration: 1.0 # of the track
+  size: 1.5
+  centre: 1.0
+  motion: 1.0
+  duration: 0.5 # of the track
   floor: 0.15 # what the least prominent subject counts for; 1 turns the prior off
 
 solver:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from tempfile import TemporaryFile
 
 import numpy as np
@@ -55,7 +56,7 @@ def test_boxes_overrule_a_prior_that_prefers_the_bystander():
     assert fitted.mean(axis=0) == pytest.approx(solution.assignments[:, :2].mean(axis=0), abs=1e-4)
 
 
-def test_prominence_favours_the_large_confident_and_central_at_each_moment():
+def test_prominence_favours_the_large_confident_central_and_moving_at_each_moment():
     timeline = Timeline(np.arange(16) / 25, 25, 300, 200, 0, np.empty(0, int))
     corners = [[100, 50, 200, 150], [125, 75, 175, 125], [0, 0, 100, 100], [100, 50, 200, 150]]
     lengths = [8, 16, 8, 8]
@@ -64,3 +65,6 @@ def test_prominence_favours_the_large_confident_and_central_at_each_moment():
     weights = prominence(tracks, Tracklets.cut(tubes, timeline.units(0.32)), timeline, SETTINGS.prior)
     assert list(weights == 1) == [True, False, False, False, True]
     assert weights.min() > SETTINGS.prior.floor
+    lively = replace(tracks, activity=np.repeat([0, 1, 0, 0], lengths))
+    weights = prominence(lively, Tracklets.cut(tubes, timeline.units(0.32)), timeline, SETTINGS.prior)
+    assert list(weights == 1) == [False, True, False, False, True]

@@ -56,6 +56,7 @@ class Prior(Section):
     confidence: float
     size: float
     centre: float
+    motion: float
     duration: float
     floor: Fraction
 
