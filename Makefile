@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 .PHONY: demo test lint install
 
 demo: $(INSTALLED)
-	$(BIN)/snakemake --cores all
+	$(BIN)/snakemake --cores all --forcerun all # so that a finished demo prints its scores again
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadfile

@@ -1,7 +1,6 @@
 # The rules only wire steps together. What must run again is decided in actloc.workflow.
 import shlex
 import sys
-from pathlib import Path
 
 from snakemake.utils import min_version
 
@@ -9,11 +8,6 @@ min_version("9.20")
 
 from actloc.config import NAME
 from actloc.workflow.wiring import Wiring
-
-if Path("config.yaml").exists():
-
-    configfile: "config.yaml"
-
 
 wiring = Wiring(config, leads=workflow.is_main_process)
 
@@ -30,7 +24,7 @@ wildcard_constraints:
 
 rule all:
     input:
-        wiring.default_targets(),
+        wiring.default_targets,
 
 
 include: "rules/decode.smk"
@@ -44,7 +38,7 @@ include: "rules/evaluation.smk"
 
 
 onstart:
-    wiring.tidy()
+    wiring.start()
 
 
 onsuccess:

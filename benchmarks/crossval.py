@@ -54,7 +54,7 @@ def main() -> None:
         help="prior, solver or localization settings",
     )
     options = parser.parse_args()
-    settings = config.load(yaml.safe_load(options.configfile.read_bytes())).settings(options.dataset)
+    settings = config.load(config.read(options.configfile)).settings(options.dataset)
     truth = read_table(Path("results", options.dataset, "truth.csv"))
     truth = truth[truth["split"] == "train"].assign(split="test")
     for change in options.changes:

@@ -42,9 +42,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a new folder to run in, in place of a temporary one")
     options = parser.parse_args()
 
-    settings = (
-        config.load(yaml.safe_load(options.configfile.read_bytes())).settings(options.dataset).model_dump()
-    )
+    settings = config.load(config.read(options.configfile)).settings(options.dataset).model_dump()
     paths = open_dataset(settings).paths
     clips = [
         list(paths)[index] for index in np.unique(np.linspace(0, len(paths) - 1, options.clips, dtype=int))

@@ -27,6 +27,7 @@ rule evaluate:
         summary="results/{dataset}/truth.json",
         model="results/{dataset}/{level}/model.h5",
         constraints="results/{dataset}/{level}/constraints.h5",
+        notes="results/{dataset}/{level}/labels.json",
         recall="results/{dataset}/tracks/recall.json",
     output:
         "results/{dataset}/{level}/map.json",

@@ -25,6 +25,7 @@ rule labels:
         timelines=wiring.all_shards("decode"),
     output:
         "results/{dataset}/{level}/labels.csv",
+        "results/{dataset}/{level}/labels.json",
     log:
         "results/{dataset}/{level}/logs/labels.log",
     benchmark:

@@ -34,6 +34,8 @@ def videos_of(project):
 def test_a_rerun_computes_nothing_even_without_snakemakes_records(project):
     assert project.run(TARGET) == (set(), set())
     shutil.rmtree(project.folder / ".snakemake")
+    dry_run = [*project.command(TARGET), "--dry-run", "--config", "seed=3"]
+    assert "solve" in subprocess.run(dry_run, cwd=project.folder, capture_output=True, text=True).stdout
     project.configure(threads=1, device="cpu")
     assert project.run(TARGET) == (set(), set())
     project.configure(threads=2)
@@ -118,7 +120,7 @@ def test_a_model_is_known_by_its_content(project):
     assert project.run(target)[1] == all_features
 
 
-def test_a_new_step_version_reruns_that_step_alone(project, monkeypatch):
+def test_a_new_step_version_reruns_that_step_and_what_follows(project, monkeypatch):
     project.run("jobs/link-0.done")
     monkeypatch.chdir(project.folder)
     monkeypatch.setitem(jobs.STEPS, "link", replace(jobs.STEPS["link"], version=99))
@@ -127,9 +129,11 @@ def test_a_new_step_version_reruns_that_step_alone(project, monkeypatch):
     plan.lock.close()
     assert list(plan.stale.values()) == [False, False, True]
     before = project.caches()
-    subprocess.run([*project.command()[:3], "step", requests["link"]], check=True)
+    for request in (requests["link"], "results/own/jobs/features-0.json"):
+        subprocess.run([*project.command()[:3], "step", request], check=True)
     assert {kind for (kind, video), date in project.caches().items() if before[kind, video] != date} == {
-        "tracks"
+        "tracks",
+        "features",
     }
 
 

@@ -1,5 +1,4 @@
 import pytest
-import yaml
 
 from actloc import config
 from actloc.errors import UserError
@@ -40,6 +39,7 @@ def test_an_experiment_beats_its_dataset_which_beats_the_top_level():
         ({"datasets": ["a"]}, "must give settings under each name"),
         ({"experiments": {"e": {"features": {"layer": 3}}}}, "experiment 'e' sets `features`"),
         ({"experiments": {"e": {"seed": "x"}}}, "experiment 'e': `seed` is 'x'"),
+        (OWN, "belong to a dataset"),
         ({"holdout": 20}, "`holdout` is 20"),
         ({"solver": 3}, "`solver` is 3"),
     ],
@@ -47,6 +47,15 @@ def test_an_experiment_beats_its_dataset_which_beats_the_top_level():
 def test_mistakes_are_named(user, message):
     with pytest.raises(UserError, match=message):
         config.load(user)
+
+
+def test_a_config_file_may_be_empty_but_not_broken(tmp_path):
+    path = tmp_path / "config.yaml"
+    path.write_text("# nothing yet\n")
+    assert config.read(path) == {}
+    path.write_text("seed: 1\n  solver: 2\n")
+    with pytest.raises(UserError, match=r"config\.yaml.*line 2"):
+        config.read(path)
 
 
 def test_unknown_names_get_the_nearest():
@@ -66,5 +75,5 @@ def test_every_setting_that_shapes_a_result_is_recorded_with_it():
 
 def test_the_benchmarks_config_is_valid():
     folder = config.workflow_folder()
-    ucf5 = config.load(yaml.safe_load((folder / "benchmarks/config.yaml").read_text())).settings("ucf5")
+    ucf5 = config.load(config.read(folder / "benchmarks/config.yaml")).settings("ucf5")
     assert len(set((folder / ucf5.subset).read_text().split())) == 320

@@ -7,8 +7,9 @@ import pytest
 
 from actloc import config
 from actloc.constraints import stored
-from actloc.constraints.builder import Scene, build
+from actloc.constraints.builder import build
 from actloc.constraints.instances import instances_by_video
+from actloc.constraints.scene import Scene
 from actloc.constraints.tally import Tally
 from actloc.errors import UserError
 from actloc.features.tracklets import Tracklets
@@ -146,6 +147,21 @@ def test_uncovered_instances_and_contradictions_are_named():
     _, uncovered, given_up = tally(rows, make_scene()).skipped.values()
     assert uncovered == ["v: a, 3.20-3.96 s"]
     assert len(given_up) == 1 and given_up[0].endswith("0.00-0.28 s")  # three actions for two tracks
+
+
+def test_time_that_another_label_takes_is_named():
+    rows = [
+        {"label": "a", "start_frame": 0, "end_frame": 47, "frame": 30, **LEFT},
+        {"label": "b", "start_frame": 16, "end_frame": 63, "frame": 30, **LEFT, "x1": 15},
+    ]
+    assert list(tally(rows, make_scene()).skipped.values()) == [[], [], ["v: b, 0.64-1.88 s"]]
+
+
+def test_boxes_that_hit_no_track_stop_training_even_if_others_are_near():
+    counted = tally([{"label": "a", "frame": 48, **NOWHERE}], make_scene((0, 40, LEFT), (55, 99, LEFT)))
+    assert counted.skipped["training instances that no track covers"] == ["v: a, 0.92-2.92 s"]
+    with pytest.raises(UserError, match="`box_scale`"):
+        counted.check(["person"])
 
 
 def test_a_class_without_tracks_points_to_subjects():

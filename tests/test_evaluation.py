@@ -170,6 +170,13 @@ def test_the_metric_is_the_strongest_that_half_the_videos_support():
     assert outcome(timed.assign(bounds="within"), bare) == ("video_level_ap", [], 1, 1)
 
 
+def test_two_actors_in_one_labelled_interval_are_one_event():
+    truth = table_of("video,label,start_frame,end_frame\na,wave,0,9\nb,wave,0,9")
+    tubes = [("a", "1", 4), ("a", "2", 3), ("b", "1", 2), ("b", "2", 1)]
+    found = joined(*(wave(video, instance, score=score) for video, instance, score in tubes))
+    assert evaluate(truth, found)["map"]["0.5"] == 1
+
+
 def test_video_level_ap_takes_the_best_score_of_each_video():
     truth = table_of("video,label\na,wave\na,wave\nb,wave\nc,")
     found = table_of("video,label,score\na,wave,9\na,wave,8\nc,wave,7\nb,wave,6\nb,wave,1")

@@ -4,7 +4,7 @@ from pandas.testing import assert_frame_equal
 
 from actloc.errors import UserError
 from actloc.labels.columns import BOX, NUMBERS, POINT
-from actloc.labels.levels import reduce, refusals
+from actloc.labels.levels import reduce, refusals, weaker_than
 from actloc.labels.names import LEVELS, check_level, levels_in
 from annotation_files import joined, table_of, timeline, tube_rows
 
@@ -142,11 +142,11 @@ def test_a_refused_level_gives_the_reason():
         actions("mix-video_level-full-5", many_keyframed(2))
 
 
-def test_a_rare_weaker_instance_keeps_what_it_has_and_is_named(caplog):
+def test_a_rare_weaker_instance_keeps_what_it_has_and_is_named():
     table = joined(many_keyframed(30), table_of("video,label,frame\nb,bare,\nb,clicked,7"))
     reduced = actions("temporal_1box", table)
     assert reduced.frame[reduced.video == "b"].fillna(-1).tolist() == [-1, 7]
-    assert "b: bare #1, b: clicked #1" in caplog.text
+    assert weaker_than(table, "temporal_1box") == ["b: bare #1", "b: clicked #1"]
 
 
 def test_level_names():

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from actloc import boxes, store
+from actloc import boxes, config, store
 from actloc.detection import schedule
 from actloc.detection.detections import Detections
 from actloc.tracking.link import link
@@ -21,6 +21,9 @@ RED, BLUE, GREY = (220, 40, 40), (40, 60, 220), (150, 150, 150)
 def texture(width, height, colour, seed):
     noise = np.random.default_rng(seed).uniform(-60, 60, (height // 4 + 2, width // 4 + 2)).astype(np.float32)
     return (cv2.resize(noise, (width, height))[..., None] + colour).clip(0, 255).astype(np.uint8)
+
+
+DEFAULTS = config.defaults()["tracking"]
 
 
 @dataclass
@@ -43,6 +46,9 @@ class Figure:
         return x, y, x + self.size[0], y + self.size[1]
 
 
+DEFAULTS = config.defaults()["tracking"]
+
+
 @dataclass
 class Scene:
     path: object
@@ -50,7 +56,7 @@ class Scene:
     detections: Detections
 
     def link(self, **settings):
-        return link(self.path, self.timeline, self.detections, **settings)
+        return link(self.path, self.timeline, self.detections, config.Tracking(**DEFAULTS | settings))
 
     def coverage(self, tracks, figure):
         """For each track, its mean IoU with the figure over the whole video."""

@@ -17,7 +17,9 @@ def write(path, slots, codec="libx264", rate=25, shape=(48, 64), aspect=None):
         if aspect:
             stream.codec_context.sample_aspect_ratio = aspect
         for number, slot in enumerate(slots):
-            frame = av.VideoFrame.from_ndarray(np.full((*shape, 3), 10 * number, np.uint8), format="rgb24")
+            frame = av.VideoFrame.from_ndarray(
+                np.full((*shape, 3), 10 * number % 256, np.uint8), format="rgb24"
+            )
             frame.pts, frame.time_base = slot, Fraction(1, rate)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
@@ -46,6 +48,30 @@ def test_an_unreadable_file_is_named(tmp_path, content):
     (tmp_path / "bad.mp4").write_bytes(content)
     with pytest.raises(UserError, match=r"bad\.mp4: cannot be read as a video"):
         decode(tmp_path / "bad.mp4")
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mkv", "mpeg4"), ("a.avi", "mpeg4")])
+def test_a_file_that_ends_early_says_so(tmp_path, name, codec):
+    path = write(tmp_path / name, range(250), codec)
+    assert decode(path).damage == ""
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert "of the 10.0 s that it declares" in decode(path).damage
+
+
+def test_a_damaged_frame_is_skipped_and_many_are_an_error(tmp_path):
+    path = write(tmp_path / "a.mp4", range(25))
+    with av.open(str(path)) as container:
+        offsets = [packet.pos for packet in container.demux() if packet.size]
+    content = bytearray(path.read_bytes())
+    for count, offset in enumerate(offsets[:-6:-1]):
+        content[offset : offset + 4] = b"\x7f" * 4  # an impossible length
+        path.write_bytes(content)
+        if not count:
+            timeline = decode(path)
+            assert (len(timeline), timeline.damage) == (24, "1 of its frames cannot be decoded")
+            assert len(list(read_frames(path, (8, 8), range(24)))) == 24
+    with pytest.raises(UserError, match="is damaged: 5 frames"):
+        decode(path)
 
 
 def test_a_phone_video_is_turned_upright(real_data):

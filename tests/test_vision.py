@@ -119,7 +119,7 @@ def test_memory_does_not_grow_with_a_videos_length(extractor, tiny_detector, cli
         write_video(path, (clip[0] + clip[0][::-1])[:64] * repeats)
         tracemalloc.start()
         timeline = decode(path)
-        link(path, timeline, detector(path, timeline))
+        link(path, timeline, detector(path, timeline), SETTINGS.tracking)
         with h5py.File(tmp_path / "f.h5", "w") as file:
             extractor.write(
                 file, path, timeline, Tubes.stack([0], [np.tile([0, 0, 9, 9], (len(timeline), 1))])

@@ -46,6 +46,7 @@ def test_every_level_runs_and_boxes_find_the_actions(finished):
     for level in LEVELS:
         assert set(finished.json(f"{level}/map.json")["map"]) == {"0.2", "0.5", "0.75", "0.5:0.95"}
         assert f"| {level} " in finished.output
+        assert finished.json(f"{level}/map.json")["map"]["0.2"] >= 0.25
     assert finished.json("full/map.json")["map"]["0.2"] >= 0.5
     assert (finished.results / "video_level/labels.csv").read_text().startswith("video,label\n")
     assert "Loading weights" not in finished.output
@@ -77,6 +78,10 @@ def test_the_commands_read_what_the_workflow_wrote(finished):
         "evaluate", finished.results / "truth.csv", finished.results / "full/tubes.csv", "--iou", 0.2
     )
     assert json.loads(printed.stdout)["ap"]["0.2"] == finished.json("full/map.json")["ap"]["0.2"]
+    (finished.folder / "seconds.csv").write_text("video,label,start,end,score\ntest1.mp4,squat,1,2,1")
+    both = [finished.folder / "seconds.csv"] * 2
+    printed = actloc("evaluate", *both, "--timelines", finished.results / "timelines")
+    assert json.loads(printed.stdout)["map"]["0.75"] == 1
     described = actloc("inspect", finished.results / "features/007.h5").stdout
     assert "microsoft/xclip-base-patch32" in described and "features: float16" in described
     refused = actloc("inspect", finished.folder / "labels.csv")
@@ -88,10 +93,13 @@ def test_a_class_without_tracks_stops_training_and_whole_frames_mend_it(finished
     finished.write_labels(labels.assign(label=labels.label.where(labels.video != "empty", "rain")))
     assert "'rain' (0 of 1 instances). `subjects` is [person]" in finished.refusal(TARGET)
     finished.configure(subjects="frame")
-    rules, _ = finished.run(TARGET)
+    rules, _ = finished.run("one_box/map.json")
     assert "detect" not in rules
+    skipped = finished.json("one_box/map.json")["skipped"]
+    assert skipped["training instances that no track covers"]["count"] == 0
+    assert skipped["classes that no test video shows"]["names"] == ["rain"]
     assert finished.json("tracks/recall.json")["tracks_per_frame"] == 1
-    assert list(finished.json(TARGET)["models"]) == ["features"]
+    assert list(finished.json("one_box/map.json")["models"]) == ["features"]
 
 
 def test_daly_runs_as_written_once_it_is_in_place(tmp_path):
@@ -137,6 +145,17 @@ def late_labels(project):
     project.write_labels(labels.assign(frame=labels.frame + 500 * (labels.video == "test1")))
 
 
+def nothing_to_score(project):
+    project.write_labels(project.labels().assign(split="train"))
+
+
+def damaged_model(project):
+    (project.folder / "model").mkdir()
+    for name in ("config.json", "preprocessor_config.json", "model.safetensors"):
+        (project.folder / "model" / name).write_text("{}")
+    project.configure(features={"model": "model"})
+
+
 def unknown_subject(project):
     project.configure(subjects=["persons"])
 
@@ -155,6 +174,8 @@ def absent_model(project):
         (missing_video, TARGET, "not found in videos: 007"),
         (unreadable_video, TARGET, "007.mp4: cannot be read as a video"),
         (late_labels, TARGET, "well past the end of 1 video: test1"),
+        (nothing_to_score, TARGET, "ask for results/own/video_level/model.h5"),
+        (damaged_model, TARGET, "model model: is incomplete or damaged"),
         (unknown_subject, TARGET, "no class 'persons'. Did you mean 'person'"),
         (absent_model, TARGET, "model nobody/nothing: is not a folder, and could not be downloaded"),
     ],

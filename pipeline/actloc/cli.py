@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import signal
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -84,7 +85,13 @@ def step(
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[variable] = str(threads)
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    job = Job.read(request)
+    # Ctrl-C would otherwise wait for the videos in flight, and a killed job leaves nothing half done.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        job = Job.read(request)
+        job.request.stat()
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{request}: is not a request of the workflow in this folder") from error
     import_module(f"actloc.steps.{job.step}").run(job, Machine(threads, device))
 
 

@@ -129,12 +129,32 @@ def workflow_folder() -> Path:
 
 
 def defaults() -> dict[str, Any]:
-    return dict(yaml.safe_load((workflow_folder() / "config.yaml").read_bytes()))
+    return read(workflow_folder() / "config.yaml")
+
+
+def read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            values = yaml.safe_load(file) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise UserError(f"{path}: cannot be read as YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(values, dict):
+        raise UserError(f"{path}: must hold `key: value` lines")
+    return values
+
+
+def model_roles(subjects: list[str]) -> list[str]:
+    return ["features"] if subjects == WHOLE_FRAME else ["detection", "features"]
 
 
 def load(user: Mapping[str, Any]) -> Config:
     """The user's config over the defaults, checked throughout."""
     _check_keys(user, Settings, "", also=("datasets", "experiments"))
+    if "videos" in user or "annotations" in user:
+        raise UserError(
+            "config: `videos` and `annotations` belong to a dataset, as in "
+            "`datasets: {mine: {videos: videos, annotations: labels.csv}}`"
+        )
     common = overlay(defaults(), user)
     datasets = _entries("datasets", common.pop("datasets"))
     experiments = _entries("experiments", common.pop("experiments"))

@@ -1,5 +1,6 @@
 """Spatio-temporal IoU: the IoU of two spans of frames, times the mean IoU of the boxes where they meet."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,3 +51,24 @@ def keyframe_iou(truth: Keyframes, tubes: Tubes, first: np.ndarray, second: np.n
         ious = boxes.iou(truth.boxes[rows], tubes.boxes[row_of_frame_0[pairs][pair] + truth.frames[rows]])
         totals[pairs] = np.bincount(pair, ious, len(pairs))
     return temporal_iou(truth.start[first], truth.end[first], start, end) * totals / np.maximum(counts, 1)
+
+
+def survivors(
+    groups: np.ndarray,
+    start: np.ndarray,
+    end: np.ndarray,
+    overlap: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    most: float,
+) -> np.ndarray:
+    """Greedy non-maximum suppression within each group, of spans that are ranked best first."""
+    # In order of group and start, a span can only meet those that follow it until its end.
+    shift = groups * (end.max(initial=0) + 1)
+    order = np.argsort(shift + start, kind="stable")
+    following = np.arange(1, len(order) + 1)
+    counts = np.searchsorted((shift + start)[order], (shift + end)[order], "right") - following
+    better, worse = np.sort([np.repeat(order, counts), order[ranges(following, counts)]], axis=0)
+    clash = overlap(better, worse) > most
+    alive = np.ones(len(order), bool)
+    for winner, loser in sorted(zip(better[clash], worse[clash], strict=True)):
+        alive[loser] &= not alive[winner]
+    return alive

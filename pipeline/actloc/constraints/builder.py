@@ -6,39 +6,9 @@ import numpy as np
 
 from actloc import config
 from actloc.constraints.instances import Instance
-from actloc.constraints.matching import match_tracklets, match_tracks
-from actloc.features.tracklets import Tracklets
+from actloc.constraints.permissions import Permissions
+from actloc.constraints.scene import Scene, Span
 from actloc.solver import Bag, Constraints, feasible
-from actloc.tubes import Tubes
-from actloc.video.timeline import Timeline
-
-Span = tuple[int, int]  # first and last frame
-
-
-@dataclass(frozen=True)
-class Scene:
-    """What was seen in one video."""
-
-    timeline: Timeline
-    units: np.ndarray  # the time unit of each frame
-    tracks: Tubes
-    tracklets: Tracklets
-
-    def inside(self, span: Span) -> np.ndarray:
-        """The tracklets that lie more than half inside a span, or that cover most of a very short one."""
-        rows = self.tracklets.between(self.units[span[0]], self.units[span[1]])
-        start, end = self.tracklets.start[rows], self.tracklets.end[rows]
-        shared = np.minimum(end, span[1]) - np.maximum(start, span[0]) + 1
-        mostly = 2 * shared > end - start + 1
-        return rows[mostly if mostly.any() else 2 * shared >= span[1] - span[0] + 1]
-
-    def around(self, moments: np.ndarray, seconds: float) -> Span:
-        times = self.timeline.times
-        first, last = self.timeline.frame_at(times[moments[[0, -1]]] + np.array([-seconds, seconds]) / 2)
-        return int(first), int(last)
-
-    def seconds(self, span: Span) -> str:
-        return f"{self.timeline.times[span[0]]:.2f}-{self.timeline.times[span[1]]:.2f} s"
 
 
 @dataclass(frozen=True)
@@ -46,69 +16,39 @@ class Asked:
     """A video's constraints, with what its labels asked in vain."""
 
     constraints: Constraints
-    tracked: list[tuple[Instance, Span, float]]  # with the share of the span that has any track
-    uncovered: list[tuple[Instance, Span]]  # no tracklet can take its label
-    given_up: list[tuple[int, Span]]  # the label and time of bags that contradict the rest
+    covered: list[tuple[Instance, Span, float]]  # with the share of the span that has a track for it
+    given_up: list[tuple[int, Span]]  # the label and time of demands that contradict the rest
 
 
 def build(
     video: str, instances: list[Instance], scene: Scene, classes: int, settings: config.Constraints
 ) -> Asked:
-    tracklets, whole = scene.tracklets, (0, len(scene.timeline) - 1)
-    # What instances without a box allow, and what those with one do: by tracklet, and for whole tracks.
-    unboxed, boxed = np.zeros((2, len(tracklets), classes), bool)
-    unboxed_anywhere, boxed_anywhere = np.zeros(classes, bool), np.zeros((len(scene.tracks), classes), bool)
-    hits_some, misses_some = np.zeros((2, len(scene.tracks)), bool)
-    forced, forced_fit = np.full(len(tracklets), -1), np.zeros(len(tracklets))
-    demands: list[tuple[Instance, Span, np.ndarray]] = []
-    tracked = []
-
+    permissions, whole = Permissions(scene, classes), (0, len(scene.timeline) - 1)
+    demands = []
     for instance in instances:
-        label, span = instance.label, _span(instance, scene, settings.moment) or whole
-        rows = candidates = scene.inside(span)
-        bounded = scene.inside(instance.bounds) if instance.bounds else None
-        fit = np.zeros(len(rows))
-        if instance.ambiguous or not len(instance.marked):
-            if bounded is None:
-                unboxed_anywhere[label] = True
-            else:
-                unboxed[bounded, label] = True
-        elif instance.dense:
-            fit = match_tracklets(instance, scene.tracks, tracklets, rows, settings.match_iou)
-            candidates = rows[fit > 0]
-        else:
-            track_fit, hits, misses = match_tracks(instance, scene.tracks, settings.match_iou)
-            misses_some |= misses
-            hits_some |= hits
-            fit, candidates = track_fit[tracklets.track[rows]], rows[~misses[tracklets.track[rows]]]
-            if bounded is None:
-                boxed_anywhere[~misses, label] = True
-            else:
-                boxed[bounded[~misses[tracklets.track[bounded]]], label] = True
-        better = fit > forced_fit[rows]
-        forced[rows[better]], forced_fit[rows[better]] = label, fit[better]
+        span = _span(instance, scene, settings.moment) or whole
+        candidates, found = permissions.grant(instance, span, settings.match_iou)
         if not instance.ambiguous:
-            demands.append((instance, span, candidates))
-            units = len(np.unique(scene.units[span[0] : span[1] + 1]))
-            tracked.append((instance, span, len(np.unique(tracklets.unit[rows])) / units))
+            demands.append((instance, span, candidates, found))
+    allowed, units = permissions.allowed(), scene.tracklets.unit
 
-    bystander = (misses_some & ~hits_some)[tracklets.track, None]
-    actions = unboxed | unboxed_anywhere | ((boxed | boxed_anywhere[tracklets.track]) & ~bystander)
-    allowed = np.hstack([actions, np.ones((len(tracklets), 1), bool)])
-    allowed[forced >= 0] = np.eye(classes + 1, dtype=bool)[forced[forced >= 0]]
-
-    bags, uncovered = {}, []
-    for instance, span, rows in demands:
-        rows = rows[allowed[rows, instance.label]]
-        if not len(rows):
-            uncovered.append((instance, span))
-        elif not instance.dense:
-            for bag in _bags(instance, rows, tracklets):
-                bags[instance.label, bag.tobytes()] = Bag(instance.label, bag)
+    bags, covered, given_up = {}, [], []
+    for instance, span, candidates, found in demands:
+        label = instance.label
+        share = len(np.unique(units[candidates])) / len(np.unique(scene.units[span[0] : span[1] + 1]))
+        covered.append((instance, span, share if found else 0))
+        taken = []
+        for rows in _bags(instance, candidates, units):
+            if not len(free := rows[allowed[rows, label]]):
+                taken.append(rows)
+            elif not instance.dense:
+                bags[label, free.tobytes()] = Bag(label, free)
+        if taken:
+            given_up.append((label, scene.extent(np.concatenate(taken))))
     asked = list(bags.values())
     constraints, dropped = feasible(Constraints(allowed, asked, video))
-    given_up = [(asked[index].label, _extent(np.asarray(asked[index].rows), tracklets)) for index in dropped]
-    return Asked(constraints, tracked, uncovered, given_up)
+    given_up += [(asked[index].label, scene.extent(np.asarray(asked[index].rows))) for index in dropped]
+    return Asked(constraints, covered, given_up)
 
 
 def _span(instance: Instance, scene: Scene, moment: float) -> Span | None:
@@ -121,11 +61,9 @@ def _span(instance: Instance, scene: Scene, moment: float) -> Span | None:
     )
 
 
-def _bags(instance: Instance, rows: np.ndarray, tracklets: Tracklets) -> list[np.ndarray]:
+def _bags(instance: Instance, rows: np.ndarray, units: np.ndarray) -> list[np.ndarray]:
+    if not len(rows):
+        return []
     if instance.exact or len(instance.moments):
-        return np.split(rows, np.flatnonzero(np.diff(tracklets.unit[rows])) + 1)
+        return np.split(rows, np.flatnonzero(np.diff(units[rows])) + 1)
     return [rows]
-
-
-def _extent(rows: np.ndarray, tracklets: Tracklets) -> Span:
-    return int(tracklets.start[rows].min()), int(tracklets.end[rows].max())

@@ -4,10 +4,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from actloc.constraints.builder import Asked, Scene
+from actloc.constraints.builder import Asked
+from actloc.constraints.scene import Scene
 from actloc.errors import UserError, name_some
 
-TRACKED_SECONDS = 1.0  # an instance counts as tracked with this much of any track, or half its own length
+TRACKED_SECONDS = 1.0  # an instance counts as tracked with this much of a track, or half its own length
 LEAST_TRACKED = 0.1  # of a class's instances
 
 
@@ -25,15 +26,14 @@ class Tally:
         trackless, uncovered, given_up = self.skipped.values()
         if not len(scene.tracks):
             trackless.append(video)
-        for instance, span in asked.uncovered:
-            uncovered.append(f"{video}: {self.classes[instance.label]}, {scene.seconds(span)}")
         for label, span in asked.given_up:
             given_up.append(f"{video}: {self.classes[label]}, {scene.seconds(span)}")
-        for instance, (first, last), share in asked.tracked:
-            seconds = scene.timeline.times[last] - scene.timeline.times[first]
-            self.tracked[self.classes[instance.label]].append(
-                share >= 0.5 or share * seconds >= TRACKED_SECONDS
-            )
+        for instance, span, share in asked.covered:
+            name = self.classes[instance.label]
+            if not share:
+                uncovered.append(f"{video}: {name}, {scene.seconds(span)}")
+            seconds = scene.timeline.times[span[1]] - scene.timeline.times[span[0]]
+            self.tracked[name].append(share >= 0.5 or share * seconds >= TRACKED_SECONDS)
 
     def check(self, subjects: list[str]) -> None:
         bare = [
@@ -45,5 +45,6 @@ class Tally:
             raise UserError(
                 f"next to nothing is tracked in the labelled time of {name_some(bare)}. `subjects` is "
                 f"[{', '.join(subjects)}]: name the detector's classes that do the action, as in "
-                "`subjects: [dog, person]`, or set `subjects: frame` to follow the whole picture."
+                "`subjects: [dog, person]`, or set `subjects: frame` to follow the whole picture. If the "
+                "labels have boxes, check too that they are in pixels of the video, and `box_scale`."
             )

@@ -12,11 +12,12 @@ from actloc.evaluation import frame_map, precision
 from actloc.evaluation.spans import Spans
 from actloc.labels import instances
 from actloc.labels.cells import label_key
-from actloc.overlap import keyframe_iou, temporal_iou
+from actloc.overlap import keyframe_iou, survivors, temporal_iou
 from actloc.video.catalog import candidates
 
 # Strongest first, with the fact that an instance needs to take part.
 METRICS = {"video_map": "boxed", "temporal_map": "timed", "video_level_ap": None}
+SAME_EVENT = 0.2  # temporal IoU
 SWEEP = [percent / 100 for percent in range(50, 100, 5)]
 
 
@@ -56,6 +57,8 @@ def evaluate(
     }
     known = _numbered(known.select(known.facts.label.isin(classes)), videos, classes)
     found = _numbered(found.select(in_videos & in_classes), videos, classes)
+    if metric == "temporal_map" and found.facts.boxed.all():
+        found = _one_per_event(found)
     return _scores(metric, known, found, classes, ious) | {"metric": metric, "counts": counts} | skipped
 
 
@@ -107,6 +110,19 @@ def _numbered(spans: Spans, videos: list[str], classes: list[str]) -> Spans:
     label = pd.Index(classes).get_indexer(spans.facts.label)
     facts = spans.facts.assign(video_number=video, class_number=label, place=video * len(classes) + label)
     return replace(spans, facts=facts)
+
+
+def _one_per_event(found: Spans) -> Spans:
+    """Truth without boxes cannot say who acts, so the tubes of several subjects at one time count as one."""
+    start, end = found.keyframes.start, found.keyframes.end
+    ranked = np.lexsort((end, start, -found.facts.score.to_numpy()))
+    start, end, kept = start[ranked], end[ranked], np.zeros(len(ranked), bool)
+
+    def overlap(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return temporal_iou(start[one], end[one], start[other], end[other])
+
+    kept[ranked] = survivors(found.facts.place.to_numpy()[ranked], start, end, overlap, SAME_EVENT)
+    return found.select(pd.Series(kept))
 
 
 def _scores(metric: str, truth: Spans, found: Spans, classes: list[str], ious: list[float]) -> dict[str, Any]:

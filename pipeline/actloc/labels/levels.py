@@ -1,6 +1,5 @@
 """The levels of supervision: each turns a label table into a poorer one."""
 
-import logging
 import math
 from collections.abc import Mapping
 
@@ -8,15 +7,13 @@ import numpy as np
 import pandas as pd
 
 from actloc import boxes
-from actloc.errors import UserError, name_some
+from actloc.errors import UserError
 from actloc.labels import instances
 from actloc.labels.columns import BOX, INSTANCE, POINT
 from actloc.labels.holdout import draw
 from actloc.labels.names import levels_in, strong_share
 from actloc.labels.table import complete
 from actloc.video.timeline import Timeline
-
-log = logging.getLogger(__name__)
 
 # A few lapses in an annotation do not cost it a level: those instances keep the less that they have.
 ENOUGH = 0.9
@@ -94,15 +91,17 @@ def _refusals(has: pd.DataFrame) -> dict[str, str]:
 
 
 def _check_supplied(rows: pd.DataFrame, levels: list[str]) -> None:
-    has = _holdings(rows)
-    refused = _refusals(has)
+    refused = _refusals(_holdings(rows))
     for level in levels:
         if level in refused:
             raise UserError(f"These labels cannot supply the level '{level}': {refused[level]}.")
-        if short := instances.names(has[~has[NEEDS.get(level, [])].all(axis=1)]):
-            log.warning(
-                "%d instances are labelled more weakly than %s: %s", len(short), level, name_some(short)
-            )
+
+
+def weaker_than(rows: pd.DataFrame, level: str) -> list[str]:
+    """The few instances that lack what a level needs, and so keep the less that they have."""
+    has = _holdings(rows)
+    needs = [need for plain in levels_in(level) for need in NEEDS.get(plain, [])]
+    return instances.names(has[~has[needs].all(axis=1)])
 
 
 def _strong_videos(rows: pd.DataFrame, share: float, seed: int) -> list[str]:

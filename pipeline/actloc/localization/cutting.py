@@ -1,13 +1,14 @@
 """Smooth the scores along each track, keep the stretches above a threshold, and drop duplicates."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from actloc import boxes, config
 from actloc.features.tracklets import Tracklets
-from actloc.overlap import tube_iou
+from actloc.overlap import survivors, tube_iou
 from actloc.tubes import Tubes, ranges
 from actloc.video.timeline import Timeline
 
@@ -63,7 +64,8 @@ def find_tubes(
     score = best * seconds / (seconds + HALF_TRUSTED)
     ranked = np.argsort(-score, kind="stable")
     candidates = tracks.cut(track[first[ranked]], start[ranked], end[ranked])
-    kept = ranked[_survivors(candidates, labels[ranked], settings.nms)]
+    overlap = partial(tube_iou, candidates)
+    kept = ranked[survivors(labels[ranked], candidates.start, candidates.end, overlap, settings.nms)]
     return Found(tracks.cut(track[first[kept]], start[kept], end[kept]), labels[kept], score[kept])
 
 
@@ -92,19 +94,3 @@ def _mean_of_best(
     falling = values[np.lexsort((-values, run))]
     best = rows - first[run] < count
     return np.asarray(np.bincount(run[best], falling[best], len(first)) / np.minimum(lengths, count))
-
-
-def _survivors(tubes: Tubes, labels: np.ndarray, most_overlap: float) -> np.ndarray:
-    """Greedy non-maximum suppression within each class, of tubes that are ranked best first."""
-    # In order of class and start, a tube can only meet those that follow it until its end.
-    stride = tubes.end.max(initial=0) + 1
-    order = np.argsort(labels * stride + tubes.start, kind="stable")
-    starts, ends = (labels * stride + tubes.start)[order], (labels * stride + tubes.end)[order]
-    following = np.arange(1, len(order) + 1)
-    counts = np.searchsorted(starts, ends, "right") - following
-    better, worse = np.sort([np.repeat(order, counts), order[ranges(following, counts)]], axis=0)
-    clash = tube_iou(tubes, better, worse) > most_overlap
-    alive = np.ones(len(tubes), bool)
-    for winner, loser in sorted(zip(better[clash], worse[clash], strict=True)):
-        alive[loser] &= not alive[winner]
-    return alive

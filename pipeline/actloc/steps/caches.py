@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,7 +36,11 @@ class ByVideo(Mapping[str, T]):
 
 
 def timeline(job: Job, video: str) -> Timeline:
-    with store.read(job.cache("timelines", video), "timelines") as file:
+    return read_timeline(job.cache("timelines", video))
+
+
+def read_timeline(path: Path) -> Timeline:
+    with store.read(path, "timelines") as file:
         return Timeline.load(file)
 
 

@@ -2,8 +2,9 @@
 
 from actloc import config, store
 from actloc.constraints import stored
-from actloc.constraints.builder import Scene, build
+from actloc.constraints.builder import build
 from actloc.constraints.instances import instances_by_video
+from actloc.constraints.scene import Scene
 from actloc.constraints.tally import Tally
 from actloc.errors import UserError
 from actloc.labels.table import read_table
@@ -18,6 +19,8 @@ def run(job: Job, machine: Machine) -> None:
     if not classes:
         raise UserError(f"{folder / 'labels.csv'}: no training video shows any action")
     settings = config.Constraints(**job.settings["constraints"])
+    if job.settings["subjects"] == config.WHOLE_FRAME:
+        settings = settings.model_copy(update={"match_iou": 0})  # the whole picture holds every box
     constraints, tally = [], Tally(classes)
     for video, instances in instances_by_video(labels, classes).items():
         timeline = caches.timeline(job, video)

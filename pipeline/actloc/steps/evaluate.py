@@ -12,9 +12,9 @@ from actloc.files import read_json, write_json
 from actloc.labels.align import to_frames
 from actloc.labels.columns import SECONDS
 from actloc.labels.table import read_table
-from actloc.steps import Machine, notes
+from actloc.steps import Machine, caches, notes
 from actloc.training.model import Model
-from actloc.video.timeline import Timeline
+from actloc.video.catalog import resolve
 from actloc.workflow.jobs import Job
 
 CALIBRATION = (
@@ -28,7 +28,7 @@ def run(job: Job, machine: Machine) -> None:
     scores = evaluate_files(job.folder / "truth.csv", folder / "tubes.csv", job.settings["evaluation"]["iou"])
     truth, recall = read_json(job.folder / "truth.json"), read_json(job.folder / "tracks" / "recall.json")
     with store.read(folder / "constraints.h5", "constraints") as file:
-        in_training = json.loads(file.attrs["skipped"])
+        in_training = read_json(folder / "labels.json") | json.loads(file.attrs["skipped"])
     with store.read(folder / "model.h5", "model") as file:
         trained = {name: json.loads(file.attrs[name]) for name in ("models", "solver")}
         model = Model.load(file)
@@ -36,6 +36,9 @@ def run(job: Job, machine: Machine) -> None:
     in_testing = {
         "test videos without a track": recall["videos_without_tracks"],
         "test instances that no track covers": recall["uncovered"],
+        "test videos left out, as their labels are too weak for the metric": scores["videos_left_out"],
+        "test classes that training never saw": sorted(set(scores["ap"]["0.5:0.95"]) - set(model.classes)),
+        "classes that no test video shows": sorted(set(model.classes) - set(scores["ap"]["0.5:0.95"])),
     }
     level, _, experiment = job.part.partition("@")
     provenance = {
@@ -68,13 +71,11 @@ def evaluate_files(
                     f"{path}: gives times in seconds, and scores are counted in frames. Give frames, or the "
                     "videos' timelines: --timelines results/{dataset}/timelines"
                 )
-            table, _ = to_frames(
-                table, {video: _timeline(timelines / f"{video}.h5") for video in timed}, path
-            )
+            known = [
+                file.relative_to(timelines).with_suffix("").as_posix() for file in timelines.rglob("*.h5")
+            ]
+            ids = resolve(timed, known, path)
+            found = {name: caches.read_timeline(timelines / f"{video}.h5") for name, video in ids.items()}
+            table, _ = to_frames(table, found, path)
         tables.append(table)
     return evaluate(tables[0], tables[1], ious or defaults()["evaluation"]["iou"])
-
-
-def _timeline(path: Path) -> Timeline:
-    with store.read(path, "timelines") as file:
-        return Timeline.load(file)

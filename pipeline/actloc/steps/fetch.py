@@ -1,5 +1,7 @@
 """Download a model once, record its revision, and check that it can do what is asked of it."""
 
+from safetensors import SafetensorError, safe_open
+
 from actloc import models
 from actloc.errors import UserError
 from actloc.files import read_json, write_json
@@ -12,8 +14,11 @@ def run(job: Job, machine: Machine) -> None:
     folder = models.locate(name)
     try:
         described = read_json(folder / "config.json")
-    except ValueError as error:
-        raise UserError(f"model {name}: its config.json is damaged ({error})") from error
+        read_json(folder / "preprocessor_config.json")
+        for weights in folder.glob("*.safetensors"):
+            safe_open(weights, "numpy")  # reads the header, and checks the length against it
+    except (OSError, ValueError, SafetensorError) as error:
+        raise UserError(f"model {name}: is incomplete or damaged ({error})") from error
     if job.part == "detection":
         if not any(kind.endswith("ForObjectDetection") for kind in described.get("architectures") or []):
             raise UserError(f"`detection.model`: {name} is not an object detector")

@@ -1,8 +1,9 @@
-"""Write {level}/labels.csv, which is all of the labels that training sees."""
+"""Write {level}/labels.csv, which is all of the labels that training sees, and notes in labels.json."""
 
-from actloc.labels.levels import reduce
+from actloc.files import write_json
+from actloc.labels.levels import reduce, weaker_than
 from actloc.labels.table import read_table, write_table
-from actloc.steps import Machine, caches
+from actloc.steps import Machine, caches, notes
 from actloc.workflow.jobs import Job
 
 
@@ -14,3 +15,5 @@ def run(job: Job, machine: Machine) -> None:
     write_table(
         job.folder / job.part / "labels.csv", reduce(training, level, timelines, job.settings["seed"])
     )
+    weaker = {"training instances labelled more weakly than the level": weaker_than(training, level)}
+    write_json(job.folder / job.part / "labels.json", notes.report(job, weaker))

@@ -5,7 +5,7 @@ from pathlib import Path
 import h5py
 
 from actloc import store
-from actloc.config import WHOLE_FRAME
+from actloc.config import WHOLE_FRAME, Tracking
 from actloc.detection.detections import Detections
 from actloc.steps import Machine, caches
 from actloc.steps.shard import run_shard
@@ -21,7 +21,7 @@ def run(job: Job, machine: Machine) -> None:
     def follow_subjects(video: str, path: Path, file: h5py.File) -> None:
         with store.read(job.cache("detections", video), "detections") as found:
             detections = Detections.load(found)
-        link(path, caches.timeline(job, video), detections, **job.settings["tracking"]).save(file)
+        link(path, caches.timeline(job, video), detections, Tracking(**job.settings["tracking"])).save(file)
 
     if job.settings["subjects"] == WHOLE_FRAME:
         run_shard(job, machine, lambda _: follow_picture, unread=("detections",))

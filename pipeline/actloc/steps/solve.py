@@ -21,7 +21,7 @@ def run(job: Job, machine: Machine) -> None:
         model, solution = learn(job, *stored.load(file))
     if not solution.converged:
         say(f"solve {job.dataset} {job.part}: stopped short of the tolerance, at a gap of {solution.gap:.2g}")
-    roles = ["features"] if job.settings["subjects"] == config.WHOLE_FRAME else ["detection", "features"]
+    roles = config.model_roles(job.settings["subjects"])
     made_by = {
         "settings": job.settings,
         "models": {role: caches.model_record(job, role) for role in roles},

@@ -10,10 +10,14 @@ from actloc.workflow.jobs import Job
 
 def run(job: Job, machine: Machine) -> None:
     dataset = open_dataset(job.settings)
-    table, mended = align(dataset, {video: caches.timeline(job, video) for video in dataset.paths})
+    timelines = {video: caches.timeline(job, video) for video in dataset.paths}
+    table, mended = align(dataset, timelines)
     summary = dict(dataset.summary)
     skipped = {"missing videos": summary.pop("missing_videos"), **summary.pop("repairs")}
     skipped |= {cause: note["instances"] for cause, note in mended.items()}
+    skipped["damaged videos"] = [
+        f"{video}: {found.damage}" for video, found in timelines.items() if found.damage
+    ]
     write_table(job.folder / "truth.csv", table)
     record = {
         "annotations": summary,

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from actloc import boxes
+from actloc.config import Tracking
 from actloc.detection.detections import Detections
 from actloc.tracking import flow
 from actloc.tracking.follow import Follower
@@ -27,21 +28,8 @@ SIZE_ORDER = 8  # of the mean of sizes. It leans to the large ones: detectors of
 LEAST_VISIBLE = 0.3  # of a box: with less in the picture, its subject has left
 
 
-def link(
-    path: Path,
-    timeline: Timeline,
-    detections: Detections,
-    *,
-    max_tracks: int = 8,
-    start_score: float = 0.3,
-    max_gap: float = 1.0,
-    motion: bool = True,
-) -> Tracks:
-    """Tracks with a box on every frame, at most `max_tracks` at a time and none across a cut.
-
-    A track needs one detection of `start_score`, and waits `max_gap` seconds for a subject that the detector
-    misses. With `motion`, whatever moves most is tracked too.
-    """
+def link(path: Path, timeline: Timeline, detections: Detections, settings: Tracking) -> Tracks:
+    """Tracks with a box on every frame, none across a cut."""
     width, height = (
         max(side, flow.SMALLEST_SIDE) for side in fit(timeline.width, timeline.height, flow.PIXELS)
     )
@@ -55,21 +43,21 @@ def link(
     )
 
     def draft(steps: Iterable[flow.Step]) -> list[Trail]:
-        follower, movers = Follower(start_score, max_gap), Movers(rate)
+        follower, movers = Follower(settings.start_score, settings.max_gap), Movers(rate)
         for step in steps:
             follower.advance(step)
             if examined[step.number]:
                 rows = slice(*np.searchsorted(detections.frames, frames[step.number] + np.arange(2)))
                 follower.observe(detections.boxes[rows], detections.scores[rows], detections.subjects[rows])
-            if motion:
+            if settings.motion:
                 movers.advance(step)
-        return follower.finish() + (movers.finish() if motion else [])
+        return follower.finish() + (movers.finish() if settings.motion else [])
 
     trails = []
     for first, stop in pairwise(np.searchsorted(frames, [0, *timeline.cuts, len(timeline)])):
         merged = merge(draft(flow.steps(islice(images, stop - first))))
         visible = [part for trail in merged for part in _in_picture(_smooth(trail, rate), width, height)]
-        trails += select(visible, range(first, stop), rate, max_tracks)
+        trails += select(visible, range(first, stop), rate, settings.max_tracks)
     return _on_every_frame(trails, frames, scale, timeline)
 
 

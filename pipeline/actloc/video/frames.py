@@ -27,12 +27,17 @@ def open_video(path: Path) -> Iterator[av.VideoStream]:
         raise UserError(f"{path}: cannot be read as a video ({error.strerror})") from error
 
 
-def decoded(stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+def decoded(stream: av.VideoStream, damaged: list[int | None] | None = None) -> Iterator[av.VideoFrame]:
+    """As a player does, it goes on past a packet that cannot be decoded. `damaged` gets its offset."""
     container: Any = stream.container
     size = container.size
     for packet in container.demux(stream):
         progress.reached((packet.pos or 0) / size)
-        yield from packet.decode()
+        try:
+            yield from packet.decode()
+        except av.InvalidDataError:
+            if damaged is not None:
+                damaged.append(packet.pos)
 
 
 def quarter_turns(frame: av.VideoFrame) -> int:

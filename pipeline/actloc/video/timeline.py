@@ -20,6 +20,7 @@ class Timeline:
     height: int
     rotation: int  # degrees anticlockwise, already applied to width and height
     cuts: np.ndarray  # the first frame of each shot but the first
+    damage: str = ""  # in words, if frames are missing
 
     def __len__(self) -> int:
         return len(self.times)
@@ -51,8 +52,11 @@ class Timeline:
         store.put(file, "times", self.times, "when each decoded frame is shown", units="seconds")
         store.put(file, "cuts", self.cuts, "the first frame of each shot but the first", units="frames")
         file.attrs.update(rate=self.rate, width=self.width, height=self.height, rotation=self.rotation)
+        if self.damage:
+            file.attrs["damage"] = self.damage
 
     @classmethod
     def load(cls, file: h5py.File) -> Self:
         width, height, rotation = (int(file.attrs[name]) for name in ("width", "height", "rotation"))
-        return cls(file["times"][:], float(file.attrs["rate"]), width, height, rotation, file["cuts"][:])
+        rate, damage = float(file.attrs["rate"]), file.attrs.get("damage", "")
+        return cls(file["times"][:], rate, width, height, rotation, file["cuts"][:], damage)

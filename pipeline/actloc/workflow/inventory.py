@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from actloc import __version__
 from actloc.files import digest, read_json, sha256, sizes_and_dates, write_json
 from actloc.video.catalog import find_videos
 from actloc.workflow.jobs import STEPS
@@ -21,6 +22,7 @@ class Inventory:
     state: str  # of the files and settings that it was taken from
     content: str  # a fingerprint that survives copying and touching
     videos: dict[str, str]
+    test_videos: int
     shards: int
     refusals: dict[str, str]
 
@@ -48,7 +50,16 @@ def take_inventory(source: Mapping[str, Any], memo: Path) -> Inventory:
         render_demo(videos, annotations)
     files = [annotations, *([Path(source["subset"])] if source["subset"] else [])]
     listing = sorted(map(str, find_videos(videos).values())) if videos.is_dir() else []
-    state = digest([source, sizes_and_dates(files), listing, STEPS["truth"].version, STEPS["labels"].version])
+    state = digest(
+        [
+            __version__,
+            source,
+            sizes_and_dates(files),
+            listing,
+            STEPS["truth"].version,
+            STEPS["labels"].version,
+        ]
+    )
     if memo.exists() and (known := read_json(memo)).get("state") == state:
         return Inventory(**known)
 
@@ -60,6 +71,7 @@ def take_inventory(source: Mapping[str, Any], memo: Path) -> Inventory:
         state=state,
         content=digest([[sha256(file) for file in files], listing]),
         videos={video: str(path) for video, path in sorted(dataset.paths.items())},
+        test_videos=dataset.summary["videos_test"],
         shards=min(
             1 + max(size // BYTES_PER_SHARD, len(dataset.paths) // VIDEOS_PER_SHARD), len(dataset.paths)
         ),

@@ -5,12 +5,13 @@ rules' input functions look at those and rewrite a job's request when its result
 """
 
 import fcntl
+import os
 import time
 import zlib
 from pathlib import Path
 from typing import IO, Any
 
-from actloc.config import WHOLE_FRAME, Config
+from actloc.config import Config, model_roles
 from actloc.errors import UserError
 from actloc.files import PARTIAL, read_json, sizes_and_dates, write_json
 from actloc.labels.names import levels_in
@@ -27,6 +28,7 @@ class Plan:
         self.settings = config.settings(dataset)
         self.folder = results_folder(dataset)
         self.stale: dict[Path, bool] = {}
+        self.replaced: dict[Path, tuple[bytes, int]] = {}
         memo = self.folder / "jobs" / "inventory.json"
         if leads:
             self.lock = _lock(self.folder)
@@ -38,16 +40,11 @@ class Plan:
         for video, path in self.inventory.videos.items():
             self.shards.setdefault(str(zlib.crc32(video.encode()) % count), {})[video] = path
 
-    @property
-    def detects(self) -> bool:
-        return self.settings.subjects != WHOLE_FRAME
-
     def receipts(self, step: str) -> list[str]:
         return [f"{self.folder}/jobs/{step}-{shard}.done" for shard in self.shards]
 
     def models(self) -> dict[str, str]:
-        roles = ["detection", "features"] if self.detects else ["features"]
-        return {role: f"{self.folder}/models/{role}.json" for role in roles}
+        return {role: f"{self.folder}/models/{role}.json" for role in model_roles(self.settings.subjects)}
 
     def shard_inputs(self, step: str, shard: str) -> dict[str, str | list[str]]:
         job = self._job(step, shard, self._settings_of(step), videos=self.shards[shard])
@@ -55,7 +52,7 @@ class Plan:
         inputs["caches"] = [
             f"{self.folder}/jobs/{name}-{shard}.done"
             for name, other in STEPS.items()
-            if other.cache in STEPS[step].reads and (self.detects or name != "detect")
+            if other.cache in STEPS[step].reads and (name != "detect" or "detection" in self.models())
         ]
         inputs["model"] = [path for role, path in self.models().items() if role in job.settings]
         if step != "decode" and self.stale.get(job.request):
@@ -79,9 +76,19 @@ class Plan:
         for plain in levels_in(level):
             if reason := self.inventory.refusals.get(plain):
                 raise UserError(f"the labels of {self.dataset} cannot supply the level {level}: {reason}")
+        if step == "evaluate" and not self.inventory.test_videos:
+            raise UserError(
+                f"{self.dataset} has no test videos to score. Set `holdout` above 0, mark some in a "
+                f"`split` column, or ask for {self.folder / folder / 'model.h5'}."
+            )
         if at and not experiment:
             raise UserError(f"'{folder}' names no experiment after the @")
         return self._request(self._job(step, folder, self._settings_of(step, experiment)))
+
+    def withdraw_requests(self) -> None:
+        for request, (content, date) in self.replaced.items():
+            request.write_bytes(content)
+            os.utime(request, ns=(date, date))
 
     def remove_partial_files(self) -> None:
         for leftover in self.folder.rglob(f".*{PARTIAL}"):
@@ -97,6 +104,8 @@ class Plan:
         if self.leads and job.request not in self.stale:
             self.stale[job.request] = not _stands(job)
             if self.stale[job.request]:
+                if job.request.exists():
+                    self.replaced[job.request] = job.request.read_bytes(), job.request.stat().st_mtime_ns
                 # With the time in it, the file differs even to a Snakemake that compares checksums.
                 write_json(job.request, {"job": vars(job), "requested": time.time()})
         return str(job.request)

@@ -1,12 +1,14 @@
 """The scores of some levels side by side, as a Markdown table."""
 
 from pathlib import Path
+from typing import Any
 
+from actloc.errors import UserError
 from actloc.files import read_json
 
 
 def summarise(map_files: list[Path]) -> str:
-    results = {path: read_json(path) for path in map_files}
+    results = {path: _read(path) for path in map_files}
     blocks = []
     for dataset in dict.fromkeys(result["dataset"] for result in results.values()):
         own = {path: result for path, result in results.items() if result["dataset"] == dataset}
@@ -25,3 +27,11 @@ def summarise(map_files: list[Path]) -> str:
         title = f"{dataset}: {first['metric']}, in percent{synthetic if first['synthetic'] else ''}"
         blocks.append("\n".join([title, "", *lines]))
     return "\n\n".join(blocks)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        result = read_json(path)
+        return {key: result[key] for key in ("dataset", "map", "metric", "synthetic")}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path}: is not a map.json that the workflow wrote") from error

@@ -1,5 +1,6 @@
 """The rules' input functions and the run's closing words."""
 
+import atexit
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -13,26 +14,38 @@ from actloc.labels.names import check_level
 from actloc.workflow.plan import Plan
 from actloc.workflow.summary import summarise
 
+LOCAL_CONFIG = Path("config.yaml")
+BENCHMARKS = ("daly", "ucf101_24", "jhmdb")
 DEMO_LEVELS = ("video_level", "temporal_point", "full")
 
 InputFunction = Callable[[Any], Any]
 
 
 class Wiring:
-    def __init__(self, user_config: Mapping[str, Any], leads: bool) -> None:
+    def __init__(self, overrides: Mapping[str, Any], leads: bool) -> None:
+        """`overrides` is what --configfile and --config say."""
         with _messages():
-            self.config = config.load(user_config)
+            here = config.read(LOCAL_CONFIG) if LOCAL_CONFIG.exists() else {}
+            self.config = config.load(config.overlay(here, overrides))
         self.leads = leads
         self.plans: dict[str, Plan] = {}
-        self.scores: dict[Path, None] = {}  # the map.json files asked for, in order
-        self.began = time.time()
+        self.scores: dict[Path, Path] = {}  # each map.json that was asked for, and its request
+        self.began, self.started = time.time(), False
+        atexit.register(self._withdraw_unless_started)
 
-    def default_targets(self) -> list[str]:
+    def default_targets(self, _: Any) -> list[str]:
         """The user's own datasets as they are labelled; without any, the demo."""
-        own = [name for name in self.config.datasets if name not in config.defaults()["datasets"]]
-        return [f"results/{name}/as_labelled/map.json" for name in own] or [
-            f"results/demo/{level}/map.json" for level in DEMO_LEVELS
+        own = [
+            name
+            for name, entry in self.config.datasets.items()
+            if name != "demo" and (name not in BENCHMARKS or entry["videos"] != f"data/{name}/videos")
         ]
+        with _messages():
+            results = {
+                name: "map.json" if self._plan(name).inventory.test_videos else "model.h5" for name in own
+            }
+        targets = [f"results/{name}/as_labelled/{result}" for name, result in results.items()]
+        return targets or [f"results/demo/{level}/map.json" for level in DEMO_LEVELS]
 
     def shard(self, step: str) -> InputFunction:
         return self._ask(lambda plan, job: plan.shard_inputs(step, job.shard))
@@ -45,9 +58,10 @@ class Wiring:
 
     def level_request(self, step: str) -> InputFunction:
         def request(plan: Plan, job: Any) -> str:
+            path = plan.level_request(step, job.level)
             if step == "evaluate":
-                self.scores[plan.folder / job.level / "map.json"] = None
-            return plan.level_request(step, job.level)
+                self.scores[plan.folder / job.level / "map.json"] = Path(path)
+            return path
 
         return self._ask(request)
 
@@ -60,13 +74,15 @@ class Wiring:
     def setting(self, name: str) -> InputFunction:
         return self._ask(lambda plan, _: getattr(plan.settings, name))
 
-    def tidy(self) -> None:
+    def start(self) -> None:
+        self.started = True
         for plan in self.plans.values():
             plan.remove_partial_files()
 
     def print_scores(self) -> None:
-        if self.scores:
-            print("\n" + summarise(list(self.scores)), flush=True)
+        """Only those that are current: --until and the like stop short of the others."""
+        if current := [path for path, request in self.scores.items() if _is_newer(path, request)]:
+            print("\n" + summarise(current), flush=True)
 
     def print_errors(self) -> None:
         """What the failed jobs of this run wrote in their logs, each message once."""
@@ -83,11 +99,24 @@ class Wiring:
             with _messages():
                 if level := wildcards.get("level"):
                     check_level(level.partition("@")[0])
-                if wildcards.dataset not in self.plans:
-                    self.plans[wildcards.dataset] = Plan(self.config, wildcards.dataset, self.leads)
-                return question(self.plans[wildcards.dataset], wildcards)
+                return question(self._plan(wildcards.dataset), wildcards)
 
         return answer
+
+    def _plan(self, dataset: str) -> Plan:
+        if dataset not in self.plans:
+            self.plans[dataset] = Plan(self.config, dataset, self.leads)
+        return self.plans[dataset]
+
+    def _withdraw_unless_started(self) -> None:
+        """A dry run with other settings must not make finished results look stale."""
+        if not self.started:
+            for plan in self.plans.values():
+                plan.withdraw_requests()
+
+
+def _is_newer(result: Path, request: Path) -> bool:
+    return result.exists() and result.stat().st_mtime >= request.stat().st_mtime
 
 
 @contextmanager
