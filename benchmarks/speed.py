@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from pathlib import Path
 
 import h5py
@@ -17,7 +18,10 @@ import numpy as np
 import yaml
 
 from actloc import config
+from actloc.demo.clips import write_video
 from actloc.files import read_json
+from actloc.video.decode import decode
+from actloc.video.frames import decoded, open_video, read_frames
 from actloc.workflow.inventory import open_dataset
 
 HERE = Path(__file__).parent
@@ -40,6 +44,7 @@ def main() -> None:
     parser.add_argument("--cores", default="2")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--keep", type=Path, help="a new folder to run in, in place of a temporary one")
+    parser.add_argument("--hd", action="store_true", help="first enlarge the clips to 1920x1080")
     options = parser.parse_args()
 
     settings = config.load(config.read(options.configfile)).settings(options.dataset).model_dump()
@@ -52,18 +57,21 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch, "run")
         folder.mkdir()
+        if options.hd:
+            settings["videos"] = "videos"
+            enlarge({clip: paths[clip] for clip in clips}, folder / "videos")
         (folder / "clips.txt").write_text("\n".join(clips))
         (folder / "config.yaml").write_text(yaml.safe_dump({"datasets": {"bench": settings}}))
         run = [sys.executable, "-m", "actloc", "run", "--cores", options.cores]
         ours, _ = timed([*run, "results/bench/video_level/map.json"], folder)
         idle, _ = timed([*run, "results/bench/video_level/map.json"], folder)
-        (folder / "empty.smk").write_text("rule all:\n    input: []\n")
+        (folder / "empty.smk").write_text("rule all:\n    input: 'empty.smk'\n")
         bare, _ = timed(
             [sys.executable, "-m", "snakemake", "--cores", "1", "--snakefile", "empty.smk"], folder
         )
         frames = report_jobs(folder / "results" / "bench", ours)
     print(f"actloc: {len(clips)} clips, {frames} frames in {ours:.0f} s, {frames / ours:.1f} frames/s")
-    print(f"with nothing to do: {idle:.2f} s; Snakemake on an empty workflow: {bare:.2f} s")
+    print(f"with nothing to do: {idle:.2f} s; Snakemake on a one-rule workflow: {bare:.2f} s")
 
     if sample := clips[:: -(-len(clips) // max(options.baseline_clips, 1))][: options.baseline_clips]:
         models = [settings["detection"]["model"], settings["features"]["model"]]
@@ -73,6 +81,18 @@ def main() -> None:
         theirs = wall - working + working * frames / seen
         print(f"baseline: {seen / working:.1f} frames/s on {seen:.0f} frames, so {theirs:.0f} s for all")
         print(f"actloc is {theirs / ours:.1f} times as fast")
+
+
+def enlarge(paths: dict[str, Path], folder: Path) -> None:
+    decoding = 0.0
+    for clip, path in paths.items():
+        timeline, large = decode(path), folder / f"{clip}.mp4"
+        write_video(large, read_frames(path, (1920, 1080), range(len(timeline))), round(timeline.rate))
+        began = time.perf_counter()
+        with open_video(large) as stream:
+            deque(decoded(stream), maxlen=0)
+        decoding += time.perf_counter() - began
+    print(f"decoding the enlarged clips once takes {decoding:.1f} s of one core")
 
 
 def report_jobs(results: Path, wall: float) -> int:

@@ -171,3 +171,17 @@ def test_batches_return_each_threads_own_results():
     assert max(sizes) <= 5
     with pytest.raises(ValueError, match="unlucky"):
         batcher(np.array([[13]]))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_sees_what_a_cpu_sees(extractor, clip):
+    frames, folder = np.stack(clip[0][:64:8]), models.locate(SETTINGS.detection.model)
+    on_cpu, on_gpu = (Detector(folder, ["person"], SETTINGS.detection, device) for device in ("cpu", "cuda"))
+    for (corners, scores, _), (other, _, _) in zip(
+        on_cpu.detect(frames), on_gpu.detect_shared(frames), strict=True
+    ):
+        assert (boxes.iou(corners[scores > 0.5, None], other).max(axis=1) > 0.95).all()
+    windows = np.ascontiguousarray(frames[None, :, :224, :224])
+    halved = Extractor(models.locate(SETTINGS.features.model), SETTINGS.features, "cuda")
+    [exact], [rounded] = extractor.tokens(windows), halved.tokens_shared(windows)
+    assert np.linalg.norm(rounded - exact) < 0.02 * np.linalg.norm(exact)

@@ -16,6 +16,7 @@ COLUMNS = ["video", "label", "instance", "frame", *boxes.COLUMNS, "score"]
 # A track that scores faintly throughout is cut lower, so that it gives a weak tube and not crumbs or nothing.
 SHARE_OF_PEAK = 0.4
 FAINTEST = 0.1  # of the threshold
+MOST_FAINT = 5  # tubes of a class in a video that score under the threshold; a long video has thousands
 BEST_SECONDS = 1.6  # a tube is scored by its best so many
 HALF_TRUSTED = (
     2.0  # seconds: the length at which a tube keeps half its score, so whole ones outrank fragments
@@ -63,6 +64,7 @@ def find_tubes(
     best = _mean_of_best(smooth, labels, first, last, max(round(BEST_SECONDS / unit), 1))
     score = best * seconds / (seconds + HALF_TRUSTED)
     ranked = np.argsort(-score, kind="stable")
+    ranked = ranked[_few_faint(labels[ranked], best[ranked] < settings.threshold)]
     candidates = tracks.cut(track[first[ranked]], start[ranked], end[ranked])
     overlap = partial(tube_iou, candidates)
     kept = ranked[survivors(labels[ranked], candidates.start, candidates.end, overlap, settings.nms)]
@@ -83,6 +85,11 @@ def _runs(above: np.ndarray, track: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     closes[:-1] &= ~joined
     labels, first = np.nonzero(opens.T)
     return labels, first, np.nonzero(closes.T)[1]
+
+
+def _few_faint(labels: np.ndarray, faint: np.ndarray) -> np.ndarray:
+    """All the strong tubes, and each class's first faint ones."""
+    return np.asarray(~faint | (pd.Series(faint).groupby(labels).cumsum() <= MOST_FAINT))
 
 
 def _mean_of_best(
