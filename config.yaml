@@ -79,7 +79,7 @@ solver:
 
 localization:
   smoothing: 1.0 # seconds: the median filter on a track's scores
-  threshold: 0.3 # as a share of the class's typical score in training
+  threshold: 0.5 # as a share of the class's typical score in training
   nms: 0.2 # of two tubes of a class that overlap more, the weaker is dropped
 
 evaluation:

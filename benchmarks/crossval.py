@@ -4,6 +4,7 @@ python benchmarks/crossval.py ucf5 video_level full --try 'prior: {floor: 1}'
 """
 
 import argparse
+import io
 import re
 import zlib
 from pathlib import Path
@@ -15,6 +16,7 @@ from actloc import config, store
 from actloc.constraints import stored
 from actloc.evaluation.video_map import evaluate
 from actloc.labels.table import complete, read_table
+from actloc.localization.cutting import HEADER
 from actloc.steps.localize import find
 from actloc.steps.solve import learn
 from actloc.workflow.jobs import Job
@@ -38,7 +40,9 @@ def cross_validate(job: Job, truth: pd.DataFrame) -> dict[str, float]:
     for fold in range(FOLDS):
         model, _ = learn(job, classes, [video for video in constraints if fold_of(video.name) != fold])
         tubes += [find(job, model, video.name) for video in constraints if fold_of(video.name) == fold]
-    return dict(evaluate(truth, complete(pd.concat(tubes)), (0.2, 0.5))["map"])
+    return dict(
+        evaluate(truth, complete(pd.read_csv(io.StringIO(HEADER + "".join(tubes)))), (0.2, 0.5))["map"]
+    )
 
 
 def main() -> None:

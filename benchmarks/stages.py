@@ -2,7 +2,7 @@
 
     python benchmarks/stages.py video_level temporal_3box
 
-310 training and 200 test videos of 225 s, with 500,000 training tracklets, 10 classes and 7 instances a video.
+310 training and 200 test videos of 225 s, with 500,000 training tracklets, 10 classes, 7 instances a video.
 Each step is timed as the workflow runs it, start-up included. It needs 6 GB in the temporary folder.
 """
 
@@ -32,7 +32,7 @@ FOLDER = Path("results/daly")
 
 
 def make_video(video: str, label: int, looks: np.ndarray, random: np.random.Generator) -> pd.DataFrame:
-    """Two or three tracks a shot. Track 0 of some shots acts, which shifts its features. Returns the truth."""
+    """Two or three tracks a shot. In some the first acts, which shifts its features. Returns the truth."""
     timeline = Timeline(np.arange(FRAMES) / RATE, RATE, 1280, 720, 0, np.arange(SHOT, FRAMES, SHOT))
     places = [
         (first, slot) for first in range(0, FRAMES, SHOT) for slot in range(2 + (random.random() < 0.22))
@@ -103,10 +103,8 @@ def main() -> None:
             steps = ("labels", "constraints", "solve", "localize", "evaluate")
             times = {step: seconds_of(step, level, options.cores if step == "solve" else 1) for step in steps}
             result = read_json(FOLDER / level / "map.json")
-            print(level, *(f"{step} {seconds:.1f} s," for step, seconds in times.items()), end=" ")
-            print(
-                f"{result['solver']}, {result['counts']['detections']} tubes, mAP@0.2 {result['map']['0.2']:.2f}"
-            )
+            print(level, *(f"{step} {seconds:.1f} s" for step, seconds in times.items()), sep=", ")
+            print(f"  {result['counts']['detections']} tubes, mAP@0.2 {result['map']['0.2']:.2f}")
 
 
 if __name__ == "__main__":

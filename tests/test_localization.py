@@ -5,7 +5,7 @@ import pytest
 from actloc import config
 from actloc.evaluation.video_map import evaluate
 from actloc.features.tracklets import Tracklets
-from actloc.labels.table import complete
+from actloc.labels.table import complete, read_table
 from actloc.localization import cutting
 from actloc.overlap import tube_iou
 from actloc.tubes import Tubes
@@ -50,19 +50,21 @@ def test_faint_tubes_are_limited_and_strong_ones_never():
 
 
 def test_no_tracks_give_no_tubes():
-    assert find([], lambda _: np.empty((0, 2))).rows("v", ["a", "b"]).empty
+    assert find([], lambda _: np.empty((0, 2))).as_csv("v", ["a", "b"]) == ""
 
 
-def test_perfect_scores_on_perfect_tracks_give_full_marks():
+def test_perfect_scores_on_perfect_tracks_give_full_marks(tmp_path):
     tracks = [still(3, 20, 0), still(10, 159, 100), still(70, 71, 200)]
-    found = find(tracks, lambda cut: np.eye(2)[cut.track % 2]).rows("v", ["a", "b"])
+    found = find(tracks, lambda cut: np.eye(2)[cut.track % 2])
+    video, classes = '=a,"b" 5%d', ["a", "b, c"]
+    (tmp_path / "tubes.csv").write_text(cutting.HEADER + found.as_csv(video, classes))
     rows = [
-        ("v", "ab"[number % 2], number, start + step, *box)
+        (video, classes[number % 2], number, start + step, *box)
         for number, (start, boxes) in enumerate(tracks)
         for step, box in enumerate(boxes)
     ]
-    truth = pd.DataFrame(rows, columns=cutting.COLUMNS[:-1])
-    assert evaluate(complete(truth), complete(found))["map"]["0.5:0.95"] == 1
+    truth = pd.DataFrame(rows, columns=cutting.HEADER.split(",")[:-1])
+    assert evaluate(complete(truth), read_table(tmp_path / "tubes.csv"))["map"]["0.5:0.95"] == 1
 
 
 @pytest.mark.parametrize("seed", range(10))

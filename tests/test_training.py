@@ -56,6 +56,16 @@ def test_boxes_overrule_a_prior_that_prefers_the_bystander():
     assert fitted.mean(axis=0) == pytest.approx(solution.assignments[:, :2].mean(axis=0), abs=1e-4)
 
 
+def test_a_rare_action_still_scores_about_one():
+    random = np.random.default_rng(0)
+    features, acting = random.normal(size=(4000, 12)), np.arange(4000) % 200 == 0
+    features[acting, 0] += 4
+    forced = Constraints(np.eye(3, dtype=bool)[np.where(acting, 0, 2)], [], "v")
+    model, _ = fit({"v": (features, np.ones(4000))}, [forced])
+    assert model.typical[0] < 0.1
+    assert model.scores(features, np.ones(4000))[acting].mean(axis=0) == pytest.approx([1, 0], abs=1e-3)
+
+
 def test_prominence_favours_the_large_confident_central_and_moving_at_each_moment():
     timeline = Timeline(np.arange(16) / 25, 25, 300, 200, 0, np.empty(0, int))
     corners = [[100, 50, 200, 150], [125, 75, 175, 125], [0, 0, 100, 100], [100, 50, 200, 150]]

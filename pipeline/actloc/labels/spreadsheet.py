@@ -13,9 +13,13 @@ FORMULA = re.compile(r"'*(?:[=+@]|-(?![\w./ -]*$))")
 def guard(table: pd.DataFrame) -> pd.DataFrame:
     """With an apostrophe before each cell that a spreadsheet would run."""
     for name in table.columns.intersection(columns.TEXT):
-        if risky := {text: f"'{text}" for text in table[name].unique() if FORMULA.match(str(text))}:
+        if risky := {text: guarded(text) for text in table[name].unique() if FORMULA.match(text)}:
             table = table.assign(**{name: table[name].replace(risky)})
     return table
+
+
+def guarded(text: str) -> str:
+    return f"'{text}" if FORMULA.match(text) else text
 
 
 def unguard(text: str) -> str:

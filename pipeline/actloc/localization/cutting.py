@@ -1,22 +1,25 @@
 """Smooth the scores along each track, keep the stretches above a threshold, and drop duplicates."""
 
+import csv
+import io
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from actloc import boxes, config
+from actloc import config
 from actloc.features.tracklets import Tracklets
+from actloc.labels.spreadsheet import guarded
 from actloc.overlap import survivors, tube_iou
 from actloc.tubes import Tubes, ranges
 from actloc.video.timeline import Timeline
 
-COLUMNS = ["video", "label", "instance", "frame", *boxes.COLUMNS, "score"]
+HEADER = "video,label,instance,frame,x1,y1,x2,y2,score\n"
 # A track that scores faintly throughout is cut lower, so that it gives a weak tube and not crumbs or nothing.
 SHARE_OF_PEAK = 0.4
 FAINTEST = 0.1  # of the threshold
-MOST_FAINT = 5  # tubes of a class in a video that score under the threshold; a long video has thousands
+MOST_FAINT = 5  # a video keeps this many of a class's tubes under the threshold, and one more a minute
 BEST_SECONDS = 1.6  # a tube is scored by its best so many
 HALF_TRUSTED = (
     2.0  # seconds: the length at which a tube keeps half its score, so whole ones outrank fragments
@@ -31,15 +34,17 @@ class Found:
     labels: np.ndarray
     scores: np.ndarray
 
-    def rows(self, video: str, classes: list[str]) -> pd.DataFrame:
-        """As rows of a label table."""
-        owners = self.tubes.owners
-        labels, corners = (
-            np.array(classes, object)[self.labels[owners]],
-            self.tubes.boxes.astype(float).round(1),
-        )
-        values = [video, labels, owners, self.tubes.frames, *corners.T, self.scores[owners].round(6)]
-        return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
+    def as_csv(self, video: str, classes: list[str]) -> str:
+        """Rows of a label table under HEADER. One format call a tube is several times as fast as pandas."""
+        numbers = np.column_stack([self.tubes.frames, self.tubes.boxes])
+        text = io.StringIO()
+        for tube, rows in enumerate(np.split(numbers, self.tubes.offsets)[1:]):
+            names = [guarded(name).replace("%", "%%") for name in (video, classes[self.labels[tube]])]
+            line = io.StringIO()
+            cells = [*names, tube, "%d", *["%.1f"] * 4, f"{self.scores[tube]:.6g}"]
+            csv.writer(line, lineterminator="\n").writerow(cells)
+            text.write(line.getvalue() * len(rows) % tuple(rows.ravel().tolist()))
+        return text.getvalue()
 
 
 def find_tubes(
@@ -64,7 +69,7 @@ def find_tubes(
     best = _mean_of_best(smooth, labels, first, last, max(round(BEST_SECONDS / unit), 1))
     score = best * seconds / (seconds + HALF_TRUSTED)
     ranked = np.argsort(-score, kind="stable")
-    ranked = ranked[_few_faint(labels[ranked], best[ranked] < settings.threshold)]
+    ranked = ranked[_few_faint(labels[ranked], best[ranked] < settings.threshold, timeline.duration)]
     candidates = tracks.cut(track[first[ranked]], start[ranked], end[ranked])
     overlap = partial(tube_iou, candidates)
     kept = ranked[survivors(labels[ranked], candidates.start, candidates.end, overlap, settings.nms)]
@@ -87,9 +92,9 @@ def _runs(above: np.ndarray, track: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     return labels, first, np.nonzero(closes.T)[1]
 
 
-def _few_faint(labels: np.ndarray, faint: np.ndarray) -> np.ndarray:
+def _few_faint(labels: np.ndarray, faint: np.ndarray, seconds: float) -> np.ndarray:
     """All the strong tubes, and each class's first faint ones."""
-    return np.asarray(~faint | (pd.Series(faint).groupby(labels).cumsum() <= MOST_FAINT))
+    return np.asarray(~faint | (pd.Series(faint).groupby(labels).cumsum() <= MOST_FAINT + seconds / 60))
 
 
 def _mean_of_best(

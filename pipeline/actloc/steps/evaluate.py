@@ -18,7 +18,7 @@ from actloc.video.catalog import resolve
 from actloc.workflow.jobs import Job
 
 CALIBRATION = (
-    "A class's threshold is `localization.threshold` times its typical assignment in training, which comes "
+    "A class's threshold is `localization.threshold` times its typical score in training, which comes "
     "from this level's labels alone. Tracks that score faintly throughout are cut lower."
 )
 

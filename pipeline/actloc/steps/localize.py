@@ -1,11 +1,8 @@
 """Write {level}/tubes.csv."""
 
-import pandas as pd
-
 from actloc import config, store
 from actloc.files import atomic, read_json
-from actloc.labels.spreadsheet import guard
-from actloc.localization.cutting import COLUMNS, find_tubes
+from actloc.localization.cutting import HEADER, find_tubes
 from actloc.steps import Machine, caches
 from actloc.training.model import Model
 from actloc.training.prior import prominence
@@ -17,12 +14,13 @@ def run(job: Job, machine: Machine) -> None:
     with store.read(folder / "model.h5", "model") as file:
         model = Model.load(file)
     with atomic(folder / "tubes.csv") as partial, partial.open("w", encoding="utf-8", newline="") as table:
-        table.write(",".join(COLUMNS) + "\n")
+        table.write(HEADER)
         for video in read_json(job.folder / "truth.json")["test_videos"]:
-            guard(find(job, model, video)).to_csv(table, header=False, index=False, lineterminator="\n")
+            table.write(find(job, model, video))
 
 
-def find(job: Job, model: Model, video: str) -> pd.DataFrame:
+def find(job: Job, model: Model, video: str) -> str:
+    """The video's tubes, as rows of tubes.csv."""
     settings = job.settings
     timeline, tracks = caches.timeline(job, video), caches.tracks(job, video)
     tracklets, features = caches.features(job, video)
@@ -32,4 +30,4 @@ def find(job: Job, model: Model, video: str) -> pd.DataFrame:
     drawn = caches.tracks_as_drawn(tracks, timeline, settings["box_scale"]).tubes
     cutting = config.Localization(**settings["localization"])
     found = find_tubes(scores, tracklets, drawn, timeline, settings["features"]["tracklet"], cutting)
-    return found.rows(video, model.classes)
+    return found.as_csv(video, model.classes)

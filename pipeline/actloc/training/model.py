@@ -28,7 +28,7 @@ class Model:
         store.put(file, "weights", self.weights, "(features, classes), for the features as they are stored")
         store.put(file, "offset", self.offset, "by class, added before weighting by prominence")
         store.put(file, "bias", self.bias, "by class, added after it")
-        store.put(file, "typical", self.typical, "by class, the mean assignment where training put the class")
+        store.put(file, "typical", self.typical, "by class, the mean score where training put the class")
 
     @classmethod
     def load(cls, file: h5py.File) -> Self:

@@ -41,11 +41,23 @@ def train(
     )
     weights = solution.weights[:-1, :-1] / spread[:, None]
     offset = solution.weights[-1, :-1] - mean @ weights
-    # Weak labels spread a class thinly over many tracklets, so each class's scores have a scale of their own.
-    assigned = solution.assignments[:, :-1]
-    mass = assigned.sum(axis=0)
-    typical = np.divide(np.square(assigned).sum(axis=0), mass, out=np.ones(len(classes)), where=mass >= 0.5)
+    typical = _typical_scores(matrix, solution)
     return Model(classes, weights / strength, offset / strength, solution.bias[:-1], typical), solution
+
+
+def _typical_scores(matrix: np.ndarray, solution: Solution) -> np.ndarray:
+    """By class, the mean score where training put it. Weak labels and rare actions both make it small."""
+    assigned, weights = solution.assignments[:, :-1], solution.weights[:, :-1].astype(np.float32)
+    total = sum(
+        (assigned[rows] * (matrix[rows] @ weights + solution.bias[:-1])).sum(axis=0)
+        for rows in _chunks(matrix)
+    )
+    mass = assigned.sum(axis=0)
+    return np.asarray(np.divide(total, mass, out=np.ones(len(mass)), where=mass >= 0.5))
+
+
+def _chunks(matrix: np.ndarray) -> list[slice]:
+    return [slice(start, start + ROWS_AT_ONCE) for start in range(0, len(matrix), ROWS_AT_ONCE)]
 
 
 def _gather(constraints: list[Constraints], load: Load, scratch: IO[bytes]) -> tuple[np.ndarray, np.ndarray]:
@@ -66,7 +78,7 @@ def _gather(constraints: list[Constraints], load: Load, scratch: IO[bytes]) -> t
 
 def _standardise(matrix: np.ndarray, gate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """In place: centred, of about unit length, and times `gate`. Returns the centre and the divisor."""
-    chunks = [slice(start, start + ROWS_AT_ONCE) for start in range(0, len(matrix), ROWS_AT_ONCE)]
+    chunks = _chunks(matrix)
     features, gate = matrix[:, :-1], gate.astype(np.float32)
     weight = gate**2 / np.sum(gate**2)
     mean = np.sum([weight[rows] @ features[rows] for rows in chunks], axis=0)
