@@ -42,10 +42,13 @@ def test_a_faint_track_gives_a_weak_whole_tube_and_background_none():
     assert found.scores[0] == pytest.approx(10 * found.scores[1])
 
 
-def test_faint_tubes_are_limited_and_strong_ones_never():
+@pytest.mark.parametrize(("weaker", "stronger"), [(0.1, 0), (0.5, 1)])
+def test_weak_and_outscored_tubes_are_limited_and_strong_ones_never(weaker, stronger):
     tracks = [still(0, 159, 60 * number) for number in range(20)]
-    found = find(tracks, lambda cut: np.stack([0.1 + cut.track / 200, np.ones(len(cut))], axis=1))
-    assert list(np.bincount(found.labels)) == [cutting.MOST_FAINT, 20]
+    found = find(
+        tracks, lambda cut: np.stack([weaker + cut.track / 200, np.full(len(cut), stronger)], axis=1)
+    )
+    assert list(np.bincount(found.labels, minlength=2)) == [cutting.MOST_FAINT, 20 * stronger]
     assert found.tubes.boxes[found.tubes.offsets[-1], 0] == 60 * 15
 
 

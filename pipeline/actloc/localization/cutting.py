@@ -19,7 +19,7 @@ HEADER = "video,label,instance,frame,x1,y1,x2,y2,score\n"
 # A track that scores faintly throughout is cut lower, so that it gives a weak tube and not crumbs or nothing.
 SHARE_OF_PEAK = 0.4
 FAINTEST = 0.1  # of the threshold
-MOST_FAINT = 5  # a video keeps this many of a class's tubes under the threshold, and one more a minute
+MOST_FAINT = 5  # a video keeps this many of a class's weak or outscored tubes, and one more a minute
 BEST_SECONDS = 1.6  # a tube is scored by its best so many
 HALF_TRUSTED = (
     2.0  # seconds: the length at which a tube keeps half its score, so whole ones outrank fragments
@@ -69,7 +69,8 @@ def find_tubes(
     best = _mean_of_best(smooth, labels, first, last, max(round(BEST_SECONDS / unit), 1))
     score = best * seconds / (seconds + HALF_TRUSTED)
     ranked = np.argsort(-score, kind="stable")
-    ranked = ranked[_few_faint(labels[ranked], best[ranked] < settings.threshold, timeline.duration)]
+    faint = (best < settings.threshold) | ~_mostly_leads(smooth, labels, first, last)
+    ranked = ranked[_few_faint(labels[ranked], faint[ranked], timeline.duration)]
     candidates = tracks.cut(track[first[ranked]], start[ranked], end[ranked])
     overlap = partial(tube_iou, candidates)
     kept = ranked[survivors(labels[ranked], candidates.start, candidates.end, overlap, settings.nms)]
@@ -90,6 +91,13 @@ def _runs(above: np.ndarray, track: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     closes[:-1] &= ~joined
     labels, first = np.nonzero(opens.T)
     return labels, first, np.nonzero(closes.T)[1]
+
+
+def _mostly_leads(scores: np.ndarray, labels: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """Whether no other class scores higher on at least half of each run."""
+    leads = scores == scores.max(axis=1, keepdims=True)
+    led = np.cumsum(leads, axis=0)
+    return np.asarray(2 * (led[last, labels] - led[first, labels] + leads[first, labels]) > last - first)
 
 
 def _few_faint(labels: np.ndarray, faint: np.ndarray, seconds: float) -> np.ndarray:
