@@ -22,6 +22,9 @@ def main(threads: str, device: str, detector_name: str, backbone_name: str, *vid
     detector = AutoModelForObjectDetection.from_pretrained(detector_name).eval().to(device)
     backbone = XCLIPModel.from_pretrained(backbone_name).vision_model.eval().to(device)
     mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], device=device)
+    if device != "cpu":  # its libraries load at the first call
+        detector(pixel_values=torch.zeros(8 * WINDOW, 3, 240, 320, device=device))
+        backbone(pixel_values=torch.zeros(8 * WINDOW, 3, 224, 224, device=device))
     began, count = time.perf_counter(), 0
     for video in videos:
         with av.open(video) as container:

@@ -44,8 +44,10 @@ def main() -> None:
     parser.add_argument("--cores", default="2")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--keep", type=Path, help="a new folder to run in, in place of a temporary one")
-    parser.add_argument("--hd", action="store_true", help="first enlarge the clips to 1920x1080")
+    parser.add_argument("--hd", action="store_true", help="enlarge the clips to 1920x1080; no baseline")
     options = parser.parse_args()
+    if options.hd:
+        options.baseline_clips = 0
 
     settings = config.load(config.read(options.configfile)).settings(options.dataset).model_dump()
     paths = open_dataset(settings).paths

@@ -223,6 +223,13 @@ def test_motion_follows_an_actor_that_the_detector_loses_for_longer_than_one_sea
     assert coverage > 0.5
 
 
+def test_a_still_person_keeps_a_track_to_the_end_after_the_detectors_last_look(film):
+    scene = film([Figure(60)], seconds=1.6)
+    found = scene.detections
+    scene.detections = type(found)(*(values[:1] for values in vars(found).values()))
+    assert scene.link().tubes.end.tolist() == [39]
+
+
 @pytest.mark.parametrize("pan", [0, 25])
 def test_an_empty_scene_has_no_tracks(film, pan):
     tracks = film([], seconds=1, pan=pan).link()

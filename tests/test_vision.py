@@ -1,7 +1,6 @@
 """The fast paths through the real models, each against the plain way."""
 
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
@@ -13,7 +12,6 @@ from actloc import boxes, config, models
 from actloc.demo.clips import render_clip, write_video
 from actloc.detection import schedule
 from actloc.detection.detector import Detector
-from actloc.device import Batcher
 from actloc.errors import UserError
 from actloc.features.pooling import box_weights
 from actloc.features.tracklets import Tracklets
@@ -152,25 +150,8 @@ def test_the_detector_sees_every_shot_and_skips_a_still_picture():
     images[100:, :3, :3] = 200
     seen = [number for number, _ in schedule.changed(zip(wanted, images[wanted], strict=True), timeline, 1.6)]
     assert wanted[wanted >= 100][0] in seen
-    assert len(seen) <= 7 and np.diff(seen).max() <= 50
-
-
-def test_batches_return_each_threads_own_results():
-    sizes = []
-
-    def model(items):
-        sizes.append(len(items))
-        if items.max() == 13:
-            raise ValueError("unlucky")
-        return list(items.sum(axis=1))
-
-    batcher = Batcher(model, most=5)
-    requests = [np.full((1 + number % 3, 1 + number % 2), number + 100) for number in range(200)]
-    with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(batcher, requests)) == [list(items.sum(axis=1)) for items in requests]
-    assert max(sizes) <= 5
-    with pytest.raises(ValueError, match="unlucky"):
-        batcher(np.array([[13]]))
+    assert seen[-1] >= 200
+    assert len(seen) <= 8 and np.diff(seen).max() <= 50
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

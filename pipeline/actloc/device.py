@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import tempfile
 from collections import deque
 from collections.abc import Callable
@@ -14,13 +15,14 @@ import numpy as np
 import torch
 
 from actloc.errors import UserError
+from actloc.progress import say
 
 T = TypeVar("T")
 
 
 def claim_device(name: str) -> torch.device:
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if _gpu_works() else "cpu"
     device = torch.device(name)
     if device.type == "cuda":
         if (device.index or 0) >= torch.cuda.device_count():
@@ -29,11 +31,27 @@ def claim_device(name: str) -> torch.device:
     return device
 
 
+def _gpu_works() -> bool:
+    """A card can be there and yet be too old for this build of PyTorch."""
+    if not torch.cuda.is_available():
+        return False
+    built_for = [
+        int(re.sub(r"\D", "", name)) for name in torch.cuda.get_arch_list() if name.startswith("sm_")
+    ]
+    major, minor = torch.cuda.get_device_capability()
+    return 10 * major + minor >= min(built_for, default=0)
+
+
 @cache
 def _wait_for_turn(gpu: str) -> None:
     """One of this user's jobs at a time holds a GPU, until it ends, so they cannot exhaust its memory."""
     path = Path(tempfile.gettempdir(), f"actloc-{os.getuid()}-{gpu}.lock")
-    fcntl.flock(os.open(path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600), fcntl.LOCK_EX)
+    lock = os.open(path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        say("waiting for the GPU, which another actloc job is using")
+        fcntl.flock(lock, fcntl.LOCK_EX)
 
 
 def batched(

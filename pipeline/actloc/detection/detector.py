@@ -16,6 +16,8 @@ from actloc.network import Pixels, load_pretrained
 from actloc.video.frames import fit, read_frames
 from actloc.video.timeline import Timeline
 
+PIXELS_AT_ONCE = 64 * 320 * 240  # on a GPU
+
 
 class Detector:
     def __init__(self, folder: Path, subjects: list[str], settings: Detection, device: str) -> None:
@@ -26,8 +28,9 @@ class Detector:
         fold_batch_norms(model)
         self.model = model.to(self.pixels.device, self.pixels.dtype, memory_format=torch.channels_last)
         # A CPU core is as fast on one frame as on many.
-        self.batch_size = 1 if self.pixels.device.type == "cpu" else 16
-        self.detect_shared = batched(self.detect, self.pixels.device, most=64)
+        most = 1 if self.pixels.device.type == "cpu" else max(PIXELS_AT_ONCE // settings.pixels, 1)
+        self.batch_size = max(most // 4, 1)
+        self.detect_shared = batched(self.detect, self.pixels.device, most)
 
     def __call__(self, path: Path, timeline: Timeline) -> Detections:
         wanted = schedule.candidates(timeline, self.settings.interval)

@@ -26,10 +26,11 @@ def candidates(timeline: Timeline, interval: float) -> np.ndarray:
 def changed(
     frames: Iterable[tuple[int, np.ndarray]], timeline: Timeline, longest_wait: float
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Those that differ from the last one let through, or come `longest_wait` seconds after it."""
-    seen, seen_at = np.zeros(()), -np.inf
+    """Each shot's first, and those that differ from the last let through or come `longest_wait` after it."""
+    seen, seen_at, seen_shot = np.zeros(()), 0.0, -1
     for number, image in frames:
         thumbnail = cv2.resize(image, THUMBNAIL, interpolation=cv2.INTER_AREA).mean(axis=2)
-        if timeline.times[number] - seen_at >= longest_wait or np.abs(thumbnail - seen).max() > STILL:
-            seen, seen_at = thumbnail, timeline.times[number]
+        time, shot = timeline.times[number], int(np.searchsorted(timeline.cuts, number, "right"))
+        if shot != seen_shot or time - seen_at >= longest_wait or np.abs(thumbnail - seen).max() > STILL:
+            seen, seen_at, seen_shot = thumbnail, time, shot
             yield number, image

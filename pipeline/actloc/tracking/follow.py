@@ -43,7 +43,9 @@ class Subject:
 
     def trail(self) -> Trail:
         ages = np.array(self.times) - self.times[0]
-        tail = _rows(np.array(self.ahead), _faded(self.score, ages), 0)[(ages > 0) & (ages <= CARRY)]
+        # The detector rests while the picture is still, so a subject stays until it is missed.
+        present = (ages <= CARRY) | (np.array(self.times) < self.missed_at)
+        tail = _rows(np.array(self.ahead), _faded(self.score, ages), 0)[(ages > 0) & present]
         rows = np.concatenate([*self.settled, tail])
         return Trail(self.first, self.kind, rows[:, :4], rows[:, 4], rows[:, 5])
 
