@@ -37,7 +37,7 @@ def make_video(video: str, label: int, looks: np.ndarray, random: np.random.Gene
     places = [
         (first, slot) for first in range(0, FRAMES, SHOT) for slot in range(2 + (random.random() < 0.22))
     ]
-    corners = np.float32([[100, 50, 500, 700], [600, 200, 800, 600], [900, 200, 1100, 600]])
+    corners = np.array([[100, 50, 500, 700], [600, 200, 800, 600], [900, 200, 1100, 600]], np.float32)
     runs = [corners[slot] + random.normal(0, 3, (SHOT, 4)).astype(np.float32) for _, slot in places]
     tubes = Tubes.stack([first for first, _ in places], runs)
     tracklets = Tracklets.cut(tubes, timeline.units(SETTINGS.features.tracklet))
