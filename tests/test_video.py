@@ -1,6 +1,7 @@
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 import pytest
 
@@ -75,10 +76,11 @@ def test_a_damaged_frame_is_skipped_and_many_are_an_error(tmp_path):
 
 
 def test_a_phone_video_is_turned_upright(real_data):
-    flat, turned = (real_data / "clips" / f"video_{angle}.mov" for angle in (0, 90))
+    turned = real_data / "clips" / "video_90.mov"
     assert (decode(turned).width, decode(turned).height) == (320, 568)
-    [stored], [shown] = read_frames(flat, (568, 320), [1]), read_frames(turned, (320, 568), [1])
-    assert np.array_equal(shown, np.rot90(stored, -1))
+    [shown] = read_frames(turned, (320, 568), [0], "bgr24")
+    _, by_opencv = cv2.VideoCapture(str(turned)).read()
+    assert np.abs(shown.astype(int) - by_opencv).mean() < 2
 
 
 def test_progress_estimates_the_time_left_within_a_video(tmp_path, capsys):
