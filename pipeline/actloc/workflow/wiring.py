@@ -82,7 +82,7 @@ class Wiring:
         return self._ask(inputs)
 
     def memory(self, step: str) -> Callable[[Any, int], int]:
-        return lambda job, threads: self._plan(job.dataset).megabytes(step, job.variant, threads)
+        return lambda job, threads: self.plan(job.dataset).megabytes(step, job.variant, threads)
 
     def two_stream(self, step: str) -> InputFunction:
         return self._ask(lambda plan, job: plan.two_stream_inputs(step, job.get("run", "")))
@@ -118,11 +118,11 @@ class Wiring:
             with _messages():
                 if level := wildcards.get("level"):
                     check_level(level.partition("@")[0])
-                return question(self._plan(wildcards.dataset), wildcards)
+                return question(self.plan(wildcards.dataset), wildcards)
 
         return answer
 
-    def _plan(self, dataset: str) -> Plan:
+    def plan(self, dataset: str) -> Plan:
         if dataset not in self.plans:
             self.plans[dataset] = Plan(self.config, dataset, self.leads)
         return self.plans[dataset]
