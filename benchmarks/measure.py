@@ -55,11 +55,14 @@ def _call(work: Callable[..., Any], *arguments: Any) -> Cost:
     began, before = time.perf_counter(), sum(os.times()[:4])
     result = work(*arguments)
     wall, cpu = time.perf_counter() - began, sum(os.times()[:4]) - before
-    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return Cost(wall, cpu, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), result)
+    return Cost(wall, cpu, max(_peak(resource.RUSAGE_SELF), _peak(resource.RUSAGE_CHILDREN)), result)
+
+
+def _peak(who: int) -> float:
+    return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 if __name__ == "__main__":
     cost = _call(subprocess.call, sys.argv[1:])
-    print(f"\n{cost.wall} {cost.cpu} {cost.memory}")
+    print(f"\n{cost.wall} {cost.cpu} {_peak(resource.RUSAGE_CHILDREN)}")
     sys.exit(cost.result)
