@@ -6,6 +6,7 @@ from typing import Self
 import h5py
 import numpy as np
 
+from actloc.features.stored_rows import StoredRows, rows_of
 from actloc.features.tracklets import Tracklets
 from actloc.tracking.tracks import Tracks
 from actloc.tubes import ranges
@@ -18,18 +19,18 @@ class Seen:
     tracks: Tracks
     tracklets: Tracklets
     unit: float  # a tracklet's length in seconds
-    features: np.ndarray
+    features: np.ndarray | StoredRows
     motion: np.ndarray  # see features.motion. Only X-CLIP's features come with it; else it has no columns
     scene: slice  # the columns of `features` that describe the whole frame, if any do
-    tower: np.ndarray | None = None  # see twostream.stream. Only `features.tower` brings it
+    tower: np.ndarray | StoredRows | None = None  # see twostream.stream. Only `features.tower` brings it
 
     @classmethod
     def load(cls, timeline: Timeline, tracks: Tracks, unit: float, file: h5py.File) -> Self:
         features = file["features"]
         motion = file["motion"][:].astype(np.float32) if "motion" in file else np.zeros((len(features), 0))
         scene = slice(*features.attrs.get("scene_columns", (0, 0)))
-        tower = file["tower"][:] if "tower" in file else None
-        return cls(timeline, tracks, Tracklets.load(file), unit, features[:], motion, scene, tower)
+        tower = rows_of(file["tower"]) if "tower" in file else None
+        return cls(timeline, tracks, Tracklets.load(file), unit, rows_of(features), motion, scene, tower)
 
     @property
     def first(self) -> np.ndarray:

@@ -10,6 +10,8 @@ import numpy as np
 from actloc import store
 from actloc.tubes import Tubes
 
+ALL = slice(None)
+
 
 @dataclass(frozen=True)
 class Tracklets:
@@ -36,16 +38,19 @@ class Tracklets:
     def between(self, first_unit: int, last_unit: int) -> np.ndarray:
         return np.arange(*np.searchsorted(self.unit, [first_unit, last_unit + 1]))
 
-    def mean_along(self, values: np.ndarray, first: int, last: int, tapered: bool = False) -> np.ndarray:
+    def mean_along(
+        self, values: np.ndarray, first: int, last: int, tapered: bool = False, rows: slice = ALL
+    ) -> np.ndarray:
         """For each tracklet, the mean of those `first` to `last` further on its track, whose ends repeat."""
         offsets = np.arange(first, last + 1)
         weights = last + 1 - np.abs(offsets) if tapered else np.ones(len(offsets))
-        return np.tensordot((weights / weights.sum()).astype(np.float32), values[self.further(offsets)], 1)
+        near = values[self.further(offsets, rows)]
+        return np.tensordot((weights / weights.sum()).astype(np.float32), near, 1)
 
-    def further(self, offsets: np.ndarray) -> np.ndarray:
+    def further(self, offsets: np.ndarray, rows: slice = ALL) -> np.ndarray:
         """(offsets, tracklets): the tracklet so many further on the same track, or its last."""
         along, place, lowest, highest = self._along_tracks
-        return np.asarray(along[np.clip(place + offsets[:, None], lowest, highest)])
+        return np.asarray(along[np.clip(place[rows] + offsets[:, None], lowest[rows], highest[rows])])
 
     @cached_property
     def _along_tracks(self) -> tuple[np.ndarray, ...]:
