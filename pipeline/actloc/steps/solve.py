@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from tempfile import TemporaryFile
 
 import numpy as np
@@ -70,10 +71,14 @@ def _shape(job: Job, classes: list[str], videos: list[str]) -> np.ndarray | None
     return learn_shape(boxed, len(classes), job.settings["box_scale"]) if len(labels) else None
 
 
+def names_file(job: Job, classes: list[str]) -> Path:
+    """Beside the models' records, so that only the first level waits for PyTorch."""
+    revision = caches.model_record(job, "features")["revision"]
+    return job.folder / "models" / f"names-{digest([job.version, revision, classes])}.npy"
+
+
 def _name_directions(job: Job, classes: list[str]) -> np.ndarray | None:
-    """Kept beside the models' records, so that only the first level waits for PyTorch."""
-    record = caches.model_record(job, "features")
-    path = job.folder / "models" / f"names-{digest([job.version, record['revision'], classes])}.npy"
+    record, path = caches.model_record(job, "features"), names_file(job, classes)
     if not path.exists():
         folder = models.locate(record["name"], record["revision"])
         if not (folder / "tokenizer.json").exists():
