@@ -87,6 +87,72 @@ def test_a_config_file_may_be_empty_but_not_broken(tmp_path):
         config.read(path)
 
 
+def test_names_and_paths_stay_as_typed(tmp_path):
+    path = tmp_path / "config.yaml"
+    path.write_text(
+        "datasets:\n  007: &first {videos: 2024.10, annotations: 2024-01-05, seed: 010, subset: ~}\n"
+        "  1e3: {<<: *first, videos: 1:30}\n"
+        "experiments: {off: {tracking: {motion: no}, evaluation: {iou: .5}, solver: {tolerance: 1e-3}}}\n"
+    )
+    loaded = config.load(config.read(path))
+    own = loaded.settings("007", "off")
+    assert (own.videos, own.annotations, own.seed, own.subset) == ("2024.10", "2024-01-05", 10, None)
+    assert (own.tracking.motion, own.evaluation.iou, own.solver.tolerance) == (False, [0.5], 0.001)
+    assert (loaded.settings("1e3").videos, loaded.settings("1e3").seed) == ("1:30", 10)
+
+
+def test_the_defaults_mean_the_same_as_a_users_file():
+    copied = config.load(config.read(config.workflow_folder() / "config.yaml"))
+    assert copied.settings("ucf101_24") == config.load({}).settings("ucf101_24")
+
+
+def doubling(line):
+    return "a0: &a0 {k: v}\n" + "".join(
+        f"a{n + 1}: &a{n + 1} {line.replace('@', f'*a{n}')}\n" for n in range(60)
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("datasets: {a: {}}\nseed: 1\ndatasets: {b: {}}\n", "line 3: `datasets` is also on line 1"),
+        ("solver: {steps: 1, steps: 2}", "`steps` is also on line 1"),
+        (doubling("[@, @]"), "once its aliases are written out"),
+        (doubling("{<<: [@, @]}"), "once its aliases are written out"),
+        ("solver: &loop {steps: *loop}", "once its aliases are written out"),
+        ("seed: " + "[" * 600, "nested far deeper"),
+        ("#" * (config.MOST_BYTES + 1), "at most 250 kB"),
+        ("seed: !!python/object/apply:os.getpid []", "cannot be read as YAML"),
+        ("seed: !!int x", "cannot be read as YAML"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_yaml_that_would_lose_settings_or_explode_is_refused(tmp_path, text, message):
+    (tmp_path / "config.yaml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        config.read(tmp_path / "config.yaml")
+
+
+def test_a_run_lays_its_files_and_then_its_options_over_the_local_config(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "config.yaml").write_text("{seed: 1, box_scale: 1, holdout: 0.1}")
+    (tmp_path / "more.yaml").write_text("{seed: 2, box_scale: 2}")
+    settings = config.for_run([tmp_path / "more.yaml"], {"seed": 3}).settings("demo")
+    assert (settings.seed, settings.box_scale, settings.holdout) == (3, 2, 0.1)
+
+
+def test_an_experiment_need_suit_only_the_datasets_that_it_is_run_on():
+    loaded = config.load(
+        {
+            "datasets": {"park": OWN, "road": {**OWN, "subjects": "frame"}},
+            "experiments": {"mine": {"imported": {"tracks": "tracks.csv"}}},
+        }
+    )
+    assert loaded.settings("park", "mine").imported.tracks == "tracks.csv"
+    with pytest.raises(UserError, match="dataset 'road' under experiment 'mine': `subjects: frame`"):
+        loaded.settings("road", "mine")
+
+
 def test_unknown_names_get_the_nearest():
     with pytest.raises(UserError, match=r"unknown dataset 'dali'\. Did you mean 'daly'"):
         config.load({}).settings("dali")

@@ -5,10 +5,12 @@ Stamps leave that value out, so adding a setting makes no cache stale.
 """
 
 import re
-from collections.abc import Mapping
+import reprlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -20,10 +22,16 @@ Positive = Annotated[float, Field(gt=0)]
 Seconds = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=1)]
 Location = Annotated[str, Field(min_length=1), BeforeValidator(lambda path: _expand_home(path))]
+OneOrMore = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
 
 WHOLE_FRAME = ["frame"]
 HALFWAY = 0.5  # the threshold where one is needed, and none is given or learnt
 NAME = r"\w[\w.-]*"  # of a dataset or an experiment, which becomes a folder
+DEVICE = r"auto|cpu|cuda(:\d+)?"
+LOCAL = Path("config.yaml")
+MOST_BYTES = 250_000  # of a config file: some 2,000 datasets
+MOST_VALUES = 100_000  # in one, with its aliases written out
+MOST_CAUSES = 10  # in one message
 EXPERIMENT_KEYS = (
     *("subjects", "detection", "tracking", "features", "tuning", "imported"),
     *("seed", "box_scale", "constraints", "prior", "training", "solver", "localization", "evaluation"),
@@ -118,7 +126,7 @@ class Localization(Section):
 
 
 class Evaluation(Section):
-    iou: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Field(min_length=1)]
+    iou: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Field(min_length=1), OneOrMore]
 
 
 class Learning(Section):
@@ -174,12 +182,10 @@ class Settings(Section):
     subset: Location | None
     missing: Literal["error", "skip"]
     holdout: Annotated[float, Field(ge=0, lt=1)]
-    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
+    device: Annotated[str, Field(pattern=f"^({DEVICE})$")]
     threads: Count
     shards: Count | None
-    subjects: Annotated[
-        list[str], Field(min_length=1), BeforeValidator(lambda one: [one] if isinstance(one, str) else one)
-    ]
+    subjects: Annotated[list[str], Field(min_length=1), OneOrMore]
     detection: Detection
     tracking: Tracking
     features: Features
@@ -211,16 +217,23 @@ class Config:
         values = overlay(self.common, _named("dataset", dataset, self.datasets))
         if experiment:
             values = overlay(values, _named("experiment", experiment, self.experiments))
-        if values["format"] == "folders":
-            values.setdefault("annotations", values.get("videos"))
         where = f"dataset '{dataset}'" + (f" under experiment '{experiment}'" if experiment else "")
-        try:
-            settings = Settings(**values)
-        except ValidationError as error:
-            raise UserError(f"config, for {where}: " + "; ".join(map(_explain, error.errors()))) from error
+        settings = _validated(values, where)
         if clash := _clash(settings):
             raise UserError(f"config, for {where}: {clash}")
         return settings
+
+
+class _AsTyped(yaml.SafeLoader):
+    """Leaves every value but null as text, for its setting's type to read.
+
+    YAML's own guesses would make the folder `007` the number 7, and an experiment `off` False.
+    """
+
+    yaml_implicit_resolvers: ClassVar = {
+        first: [(tag, pattern) for tag, pattern in guesses if tag.endswith((":null", ":merge"))]
+        for first, guesses in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
 
 
 def workflow_folder() -> Path:
@@ -230,18 +243,34 @@ def workflow_folder() -> Path:
 
 
 def defaults() -> dict[str, Any]:
-    return read(workflow_folder() / "config.yaml")
+    return dict(yaml.safe_load((workflow_folder() / LOCAL).read_bytes()))
 
 
 def read(path: Path) -> dict[str, Any]:
+    """A user's config file, with its values as text."""
     try:
+        if path.stat().st_size > MOST_BYTES or not path.is_file():
+            raise UserError(f"{path}: a config must be a file of at most {MOST_BYTES // 1000} kB")
         with path.open("rb") as file:
-            values = yaml.safe_load(file) or {}
-    except (OSError, yaml.YAMLError) as error:
+            loader = _AsTyped(file)
+            if (root := loader.get_single_node()) is None:
+                return {}
+        _check_nodes(root, path)
+        values = loader.construct_document(root) or {}
+    except RecursionError:
+        raise UserError(f"{path}: is nested far deeper than any setting") from None
+    except (OSError, ValueError, yaml.YAMLError) as error:
         raise UserError(f"{path}: cannot be read as YAML: {' '.join(str(error).split())}") from error
     if not isinstance(values, dict):
         raise UserError(f"{path}: must hold `key: value` lines")
     return values
+
+
+def for_run(files: Iterable[Path], overrides: Mapping[str, Any]) -> Config:
+    """./config.yaml over the defaults, then each --configfile, then what --config says."""
+    # In the checkout, ./config.yaml is the defaults, which must not beat a recipe.
+    own = LOCAL.exists() and not LOCAL.samefile(workflow_folder() / LOCAL)
+    return load(reduce(overlay, [*map(read, [*[LOCAL] * own, *files]), overrides], {}))
 
 
 def models_used(settings: Mapping[str, Any]) -> list[str]:
@@ -260,9 +289,10 @@ def load(user: Mapping[str, Any]) -> Config:
             "config: `videos` and `annotations` belong to a dataset, as in "
             "`datasets: {mine: {videos: videos, annotations: labels.csv}}`"
         )
-    given = overlay(defaults(), user)
+    usual = defaults()
+    given = overlay(usual, user)
     book = _entries("recipe_book", given["recipe_book"])
-    common = overlay(defaults(), _with_recipes({**user, "recipes": given["recipes"]}, book))
+    common = overlay(usual, _with_recipes({**user, "recipes": given["recipes"]}, book))
     datasets, experiments = (
         {
             name: _with_recipes(entry, book)
@@ -277,10 +307,11 @@ def load(user: Mapping[str, Any]) -> Config:
                 f"config: experiment '{name}' sets `{shared[0]}`, but experiments share a dataset's videos "
                 f"and can only set {', '.join(EXPERIMENT_KEYS)}. Declare another dataset for it."
             )
+        # Whether it suits a dataset is checked when the two are asked for together.
+        _validated(overlay(common, entry) | {"videos": ".", "annotations": "."}, f"experiment '{name}'")
     config = Config(common, datasets, experiments)
     for dataset in datasets:
-        for experiment in ["", *experiments]:
-            config.settings(dataset, experiment)
+        config.settings(dataset)
     return config
 
 
@@ -302,6 +333,38 @@ def without_later_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
         if changed := {key: value for key, value in values if value != section.model_fields[key].default}:
             kept[name] = changed
     return kept
+
+
+def _check_nodes(root: yaml.Node, path: Path) -> None:
+    """Of a repeated key, YAML would silently keep only the last."""
+    nodes = [root]
+    for node in nodes:  # which grows
+        if isinstance(node, yaml.SequenceNode):
+            nodes += node.value
+        elif isinstance(node, yaml.MappingNode):
+            lines: dict[str, int] = {}
+            for key, value in node.value:
+                nodes += key, value
+                if isinstance(key, yaml.ScalarNode):
+                    line = key.start_mark.line + 1
+                    if key.value in lines:
+                        raise UserError(
+                            f"{path}, line {line}: `{key.value}` is also on line {lines[key.value]}. "
+                            "Give it once, with all that belongs under it."
+                        )
+                    lines[key.value] = line
+        if len(nodes) > MOST_VALUES:
+            raise UserError(f"{path}: holds over {MOST_VALUES:,} values once its aliases are written out")
+
+
+def _validated(values: dict[str, Any], where: str) -> Settings:
+    if values["format"] == "folders":
+        values = {"annotations": values.get("videos")} | values
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        causes = "; ".join(map(_explain, error.errors()[:MOST_CAUSES]))
+        raise UserError(f"config, for {where}: {causes}") from error
 
 
 def _clash(settings: Settings) -> str:
@@ -388,4 +451,4 @@ def _explain(problem: Mapping[str, Any]) -> str:
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "missing":
         return f"`{key}` is required"
-    return f"`{key}` is {problem['input']!r} ({problem['msg']})"
+    return f"`{key}` is {reprlib.repr(problem['input'])} ({problem['msg']})"
