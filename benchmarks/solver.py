@@ -2,7 +2,6 @@
 
 python benchmarks/solver.py daly        # DALY's shape, against one XᵀX and the published method
 python benchmarks/solver.py streamed    # up to 5 million tracklets from HDF5 (10 GB in the temp folder)
-python benchmarks/solver.py small       # many short videos, as in UCF101-24
 """
 
 import argparse
@@ -25,7 +24,7 @@ from actloc.solver import Bag, Constraints, Solution, feasible, solve
 
 CLASSES = 10
 FACTORS = 128  # shared causes, which correlate the features
-PUBLISHED_STEPS = 30_000
+DALY_VIDEOS, DALY_TRACKLETS, PUBLISHED_STEPS = 310, 500_000, 30_000
 Result = TypeVar("Result")
 
 
@@ -110,8 +109,8 @@ def describe(solution: Solution, wall: float, cpu: float) -> str:
     )
 
 
-def published_steps(features: np.ndarray, constraints: list[Constraints], steps: int) -> tuple[float, float]:
-    """Seconds per step of the paper's method, and how many of them its LP solver takes.
+def published_steps(features: np.ndarray, constraints: list[Constraints], steps: int) -> np.ndarray:
+    """Wall and CPU seconds per step of the paper's method, and the wall seconds of its LP solver.
 
     That is float64, every row and column of a video, and a general LP solver. Videos are drawn uniformly,
     and whatever the method can prepare beforehand is left out of the time.
@@ -120,13 +119,13 @@ def published_steps(features: np.ndarray, constraints: list[Constraints], steps:
     starts = np.cumsum([0, *(len(video.allowed) for video in constraints)])
     sample = features[::20].astype(float)  # an estimate will do: a step takes as long with any Gram matrix
     inverse = np.linalg.inv(20 * sample.T @ sample + count * 1e-4 * np.eye(width))
-    weights, step_seconds, oracle_seconds = 0.01 * random.normal(size=(width, CLASSES + 1)), 0.0, 0.0
+    weights, spent = 0.01 * random.normal(size=(width, CLASSES + 1)), np.zeros(3)
     for index in random.integers(len(constraints), size=steps):
         video, rows = constraints[index], features[starts[index] : starts[index + 1]].astype(float)
         to_weights, oracle = inverse @ rows.T, full_linear_program(video)
         point = oracle(random.random(video.allowed.shape))
 
-        began = time.perf_counter()
+        wall, cpu = time.perf_counter(), time.process_time()
         gradient = point - rows @ weights
         vertex, seconds, _ = timed(partial(oracle, gradient))
         direction = vertex - point
@@ -135,9 +134,8 @@ def published_steps(features: np.ndarray, constraints: list[Constraints], steps:
         length = min(-np.sum(gradient * direction) / curvature, 1) if curvature > 0 else 0
         point += length * direction
         weights += length * change
-        step_seconds += time.perf_counter() - began
-        oracle_seconds += seconds
-    return step_seconds / steps, oracle_seconds / steps
+        spent += time.perf_counter() - wall, time.process_time() - cpu, seconds
+    return spent / steps
 
 
 def full_linear_program(video: Constraints) -> Callable[[np.ndarray], np.ndarray]:
@@ -159,18 +157,18 @@ def full_linear_program(video: Constraints) -> Callable[[np.ndarray], np.ndarray
 def in_memory(videos: list[Video], width: int) -> np.ndarray:
     features = np.empty((first_rows(videos)[-1], width), dtype=np.float32)
     fill_features(features, videos)
-    print(f"{len(videos)} videos, {len(features):,} tracklets, {width} features, {CLASSES} classes")
     return features
 
 
 def daly(scale: float) -> None:
-    videos = make_videos(round(310 * scale), round(500_000 * scale), instances=7)
+    videos = make_videos(round(DALY_VIDEOS * scale), round(DALY_TRACKLETS * scale), instances=7)
     features = in_memory(videos, 1664)
+    print(f"{len(videos)} videos, {len(features):,} tracklets, {CLASSES} classes")
     for level in (video_level, temporal):
         constraints = [level(video) for video in videos]
         _, gram_wall, gram_cpu = timed(lambda: features.T @ features)
         solution, wall, cpu = timed(partial(solve, features, constraints))
-        step, oracle = published_steps(features, constraints, steps=40)
+        step, _, oracle = published_steps(features, constraints, steps=40)
         published = step * PUBLISHED_STEPS
         print(f"{level.__name__}: {describe(solution, wall, cpu)}")
         print(f"  one XᵀX {gram_wall:.1f} s; ratio {wall / gram_wall:.2f} ({cpu / gram_cpu:.2f} by CPU time)")
@@ -199,24 +197,25 @@ def streamed(scale: float) -> None:
             )
 
 
-def small(scale: float) -> None:
-    videos = make_videos(round(660 * scale), round(30_000 * scale), instances=2)
-    features = in_memory(videos, 1536)
-    features = (features - features.mean(axis=0)) / features.std(axis=0)
-    for level in (video_level, temporal):
-        constraints = [level(video) for video in videos]
-        for regularization in (1e-4, 1):
-            result = timed(partial(solve, features, constraints, regularization))
-            print(f"{level.__name__}, regularization {regularization}: {describe(*result)}")
+def compare(count: int) -> list[tuple[float, float]]:
+    """Wall and CPU seconds of `solve`, of one XᵀX, and of the published method at its steps per video."""
+    videos = make_videos(count, count * DALY_TRACKLETS // DALY_VIDEOS, instances=7)
+    features, constraints = in_memory(videos, 1664), [video_level(video) for video in videos]
+    compile_solver()
+    ours, gram = timed(partial(solve, features, constraints)), timed(lambda: features.T @ features)
+    wall, cpu, _ = published_steps(features, constraints, steps=20) * PUBLISHED_STEPS * count / DALY_VIDEOS
+    return [ours[1:], gram[1:], (wall, cpu)]
+
+
+def compile_solver() -> None:
+    solve(np.eye(2), [Constraints(np.ones((2, 2), dtype=bool), [Bag(0, [0])])])
 
 
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (daly, streamed, small)}
+    cases = {case.__name__: case for case in (daly, streamed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("case", choices=cases)
     parser.add_argument("--scale", type=float, default=1, help="the share of the videos to use")
     arguments = parser.parse_args()
-    solve(
-        np.eye(2), [Constraints(np.ones((2, 2), dtype=bool), [Bag(0, [0])])]
-    )  # compiles, or loads, the kernel
+    compile_solver()
     cases[arguments.case](arguments.scale)
