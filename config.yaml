@@ -1,5 +1,5 @@
 # Every default. A ./config.yaml of your own, then any --configfile, is laid over this file.
-# A dataset may override any setting; an experiment, those under "Looking at the videos" and "From the labels onwards".
+# A dataset may override any setting, and an experiment those under "Looking at the videos" and "From the labels onwards".
 
 datasets:
   demo: # synthetic clips, rendered on first use
@@ -39,16 +39,16 @@ recipe_book:
     solver: {regularization: 1.0e-4, method: bcfw, steps: 30000}
     localization: {method: paper, calibration: held_out, nms: 0.2}
 
-# ---- Reading a dataset
-format: table # table | ucf101_24 | act | daly | hmdb51 | ucf101 | hdd | cvat | label_studio | boris | folders
+# ---- Reading a dataset (docs/datasets.md). Each also needs `videos`, a folder, and `annotations`, its labels.
+format: table # table | folders | cvat | label_studio | boris | daly | ucf101_24 | act | hmdb51 | ucf101 | hdd
 labels: complete # complete: unmarked time in a labelled video shows no action | partial: it may
 split: 1 # which of the official splits, where there are several
 subset: null # a text file of video ids, one a line: use only these
 missing: error # a labelled video that is not there: error | skip
 holdout: 0.2 # the share of videos kept for testing, if the labels have no `split` column
 
-# ---- Running. These never make a result stale.
-device: auto # auto | cpu | cuda | cuda:1
+# ---- Running. These make no result stale, except that pretraining's `size` follows `device`.
+device: auto # auto | cpu | cuda | cuda:1. On a cluster, only cuda asks for a GPU
 threads: 16 # the most cores that one job takes
 shards: null # jobs per video stage; null: one per gigabyte or 2,000 videos
 
@@ -129,7 +129,7 @@ localization:
   calibration: own_labels # own_labels | held_out: thresholds from the full labels of some training videos
   calibration_iou: 0.2 # the IoU whose AP held_out makes best
   smoothing: 1.0 # seconds over which a track's scores are averaged
-  threshold: null # null: where a tube ends is learnt | at 0.4 of its level, or this share of the typical score if lower
+  threshold: null # where a tube ends. null: learnt | this share of the typical score, or 0.4 of its own height if lower
   nms: 0.4 # a tube keeps off boxes that overlap a better one of its class by more
 
 evaluation:

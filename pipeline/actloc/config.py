@@ -238,7 +238,7 @@ class _AsTyped(yaml.SafeLoader):
 
 def workflow_folder() -> Path:
     """Where the Snakefile and the defaults are: inside an installed package, or at the top of a checkout."""
-    package = Path(__file__).parent
+    package = Path(__file__).resolve().parent
     return package / "bundled" if (package / "bundled").is_dir() else package.parents[1]
 
 
