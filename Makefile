@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint install
+.PHONY: demo test test-cluster bench lint install
 
 demo: $(INSTALLED)
 	$(BIN)/snakemake --cores all --forcerun all # so that a finished demo prints its scores again
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-cluster: $(INSTALLED)
+	$(BIN)/python tests/cluster.py
+
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/sweep.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

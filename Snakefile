@@ -2,17 +2,27 @@
 import shlex
 import sys
 
+from snakemake.settings.types import DeploymentMethod
 from snakemake.utils import min_version
 
 min_version("9.20")
 
 from actloc.config import NAME
+from actloc.workflow import conda as conda_jobs, slurm
+from actloc.workflow.resources import Needs
 from actloc.workflow.wiring import Wiring
 
 wiring = Wiring(config, leads=workflow.is_main_process)
+needs = Needs(wiring.plan, workflow)
 
 # Snakemake's own interpreter, so that no environment needs activating.
-STEP = shlex.quote(sys.executable) + " -P -m actloc step {input.request:q} --threads {threads} --log {log:q}"
+PYTHON, ENVIRONMENT = shlex.quote(sys.executable), None
+if DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method:
+    PYTHON, ENVIRONMENT = conda_jobs.PYTHON, conda_jobs.environment(workflow.is_main_process)
+STEP = (
+    PYTHON
+    + " -P -m actloc step {input.request:q} --threads {threads} --device {resources.device} --log {log:q}"
+)
 
 
 wildcard_constraints:
@@ -42,6 +52,7 @@ include: "rules/pretraining.smk"
 
 
 onstart:
+    slurm.cancel_orphans(wiring.plans, wiring.config.datasets)
     wiring.start()
 
 

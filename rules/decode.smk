@@ -8,8 +8,10 @@ rule decode:
         "results/{dataset}/logs/decode-{shard}.log",
     benchmark:
         "results/{dataset}/logs/decode-{shard}.tsv"
-    threads: wiring.setting("threads")
+    conda:
+        ENVIRONMENT
+    threads: needs.threads
     resources:
-        mem_mb=2000,
+        **needs.asked,
     shell:
         STEP

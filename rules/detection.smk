@@ -8,13 +8,13 @@ rule detect:
         "results/{dataset}/logs/detect-{shard}{variant}.log",
     benchmark:
         "results/{dataset}/logs/detect-{shard}{variant}.tsv"
-    threads: wiring.setting("threads")
+    conda:
+        ENVIRONMENT
+    threads: needs.threads
     resources:
-        mem_mb=wiring.memory("detect"),
-    params:
-        device=wiring.setting("device"),
+        **needs.asked,
     shell:
-        STEP + " --device {params.device}"
+        STEP
 
 
 rule tune:
@@ -28,10 +28,10 @@ rule tune:
         "results/{dataset}/{level}/logs/tune.log",
     benchmark:
         "results/{dataset}/{level}/logs/tune.tsv"
-    threads: wiring.setting("threads")
+    conda:
+        ENVIRONMENT
+    threads: needs.threads
     resources:
-        mem_mb=8000,
-    params:
-        device=wiring.setting("device"),
+        **needs.asked,
     shell:
-        STEP + " --device {params.device}"
+        STEP

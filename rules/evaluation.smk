@@ -10,9 +10,11 @@ rule localize:
         "results/{dataset}/{level}/logs/localize.log",
     benchmark:
         "results/{dataset}/{level}/logs/localize.tsv"
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=4000,
+        **needs.asked,
     shell:
         STEP
 
@@ -33,9 +35,11 @@ rule evaluate:
         "results/{dataset}/{level}/logs/evaluate.log",
     benchmark:
         "results/{dataset}/{level}/logs/evaluate.tsv"
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=4000,
+        **needs.asked,
     shell:
         STEP
 
@@ -52,8 +56,10 @@ rule report:
         "results/{dataset}/logs/report.log",
     benchmark:
         "results/{dataset}/logs/report.tsv"
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=4000,
+        **needs.asked,
     shell:
         STEP

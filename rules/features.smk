@@ -8,10 +8,10 @@ rule features:
         "results/{dataset}/logs/features-{shard}{variant}.log",
     benchmark:
         "results/{dataset}/logs/features-{shard}{variant}.tsv"
-    threads: wiring.setting("threads")
+    conda:
+        ENVIRONMENT
+    threads: needs.threads
     resources:
-        mem_mb=wiring.memory("features"),
-    params:
-        device=wiring.setting("device"),
+        **needs.asked,
     shell:
-        STEP + " --device {params.device}"
+        STEP

@@ -8,8 +8,10 @@ rule take_in:
         "results/{dataset}/logs/import_{kind}{variant}.log",
     benchmark:
         "results/{dataset}/logs/import_{kind}{variant}.tsv"
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=8000,
+        **needs.asked,
     shell:
         STEP

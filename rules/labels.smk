@@ -9,9 +9,11 @@ rule truth:
         "results/{dataset}/logs/truth.log",
     benchmark:
         "results/{dataset}/logs/truth.tsv"
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=4000,
+        **needs.asked,
     shell:
         STEP
 
@@ -28,8 +30,10 @@ rule labels:
         "results/{dataset}/{level}/logs/labels.log",
     benchmark:
         "results/{dataset}/{level}/logs/labels.tsv"
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=4000,
+        **needs.asked,
     shell:
         STEP

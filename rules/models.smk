@@ -9,8 +9,11 @@ rule fetch:
     benchmark:
         "results/{dataset}/logs/fetch-{role}{variant}.tsv"
     priority: 1  # a missing model is named before the videos are decoded
+    localrule: True  # compute nodes may have no network
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=1000,
+        **needs.asked,
     shell:
         STEP

@@ -8,13 +8,14 @@ rule spatial:
         "results/{dataset}/logs/spatial.log",
     benchmark:
         "results/{dataset}/logs/spatial.tsv"
+    localrule: True  # compute nodes may have no network
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=4000,
-    params:
-        device=wiring.setting("device"),
+        **needs.asked,
     shell:
-        STEP + " --device {params.device}"
+        STEP
 
 
 rule footage:
@@ -30,13 +31,13 @@ rule footage:
         "results/{dataset}/logs/footage-{run}.tsv"
     wildcard_constraints:
         run="dataset|unlabelled",
-    threads: wiring.setting("threads")
+    conda:
+        ENVIRONMENT
+    threads: needs.threads
     resources:
-        mem_mb=4000,
-    params:
-        device=wiring.setting("device"),
+        **needs.asked,
     shell:
-        STEP + " --device {params.device}"
+        STEP
 
 
 rule pretrain:
@@ -53,13 +54,13 @@ rule pretrain:
         "results/{dataset}/logs/pretrain.log",
     benchmark:
         "results/{dataset}/logs/pretrain.tsv"
-    threads: wiring.setting("threads")
+    conda:
+        ENVIRONMENT
+    threads: needs.threads
     resources:
-        mem_mb=4000,
-    params:
-        device=wiring.setting("device"),
+        **needs.asked,
     shell:
-        STEP + " --device {params.device}"
+        STEP
 
 
 rule recognise:
@@ -76,13 +77,13 @@ rule recognise:
         "results/{dataset}/logs/recognise-{run}.tsv"
     wildcard_constraints:
         run=r"(random|pretrained)-\d+",
-    threads: wiring.setting("threads")
+    conda:
+        ENVIRONMENT
+    threads: needs.threads
     resources:
-        mem_mb=4000,
-    params:
-        device=wiring.setting("device"),
+        **needs.asked,
     shell:
-        STEP + " --device {params.device}"
+        STEP
 
 
 rule compare:
@@ -99,10 +100,10 @@ rule compare:
         "results/{dataset}/logs/compare.log",
     benchmark:
         "results/{dataset}/logs/compare.tsv"
-    threads: wiring.setting("threads")
+    conda:
+        ENVIRONMENT
+    threads: needs.threads
     resources:
-        mem_mb=4000,
-    params:
-        device=wiring.setting("device"),
+        **needs.asked,
     shell:
-        STEP + " --device {params.device}"
+        STEP

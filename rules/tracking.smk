@@ -8,9 +8,11 @@ rule link:
         "results/{dataset}/logs/link-{shard}{variant}.log",
     benchmark:
         "results/{dataset}/logs/link-{shard}{variant}.tsv"
-    threads: wiring.setting("threads")
+    conda:
+        ENVIRONMENT
+    threads: needs.threads
     resources:
-        mem_mb=2000,
+        **needs.asked,
     shell:
         STEP
 
@@ -26,8 +28,10 @@ rule recall:
         "results/{dataset}/logs/recall{variant}.log",
     benchmark:
         "results/{dataset}/logs/recall{variant}.tsv"
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=2000,
+        **needs.asked,
     shell:
         STEP

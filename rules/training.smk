@@ -9,9 +9,11 @@ rule constraints:
         "results/{dataset}/{level}/logs/constraints.log",
     benchmark:
         "results/{dataset}/{level}/logs/constraints.tsv"
+    conda:
+        ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=4000,
+        **needs.asked,
     shell:
         STEP
 
@@ -28,8 +30,10 @@ rule solve:
         "results/{dataset}/{level}/logs/solve.log",
     benchmark:
         "results/{dataset}/{level}/logs/solve.tsv"
-    threads: wiring.setting("threads")
+    conda:
+        ENVIRONMENT
+    threads: needs.threads
     resources:
-        mem_mb=8000,
+        **needs.asked,
     shell:
         STEP

@@ -1,0 +1,7 @@
+# The jobs' environment under `--sdm conda`. actloc.workflow.conda adds the libraries that pyproject.toml declares.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
