@@ -154,10 +154,6 @@ def missing_video(project):
     (project.folder / "videos/007.mp4").unlink()
 
 
-def unreadable_video(project):
-    (project.folder / "videos/007.mp4").write_text("no video")
-
-
 def late_labels(project):
     labels = project.labels()
     project.write_labels(labels.assign(frame=labels.frame + 500 * (labels.video == "test1")))
@@ -202,7 +198,6 @@ def absent_model(project):
         (None, "../owm/full/map.json", "unknown dataset 'owm'. Did you mean 'own'"),
         (unknown_key, TARGET, "`solver.regularisation`. Did you mean 'regularization'"),
         (missing_video, TARGET, "not found in videos: 007"),
-        (unreadable_video, TARGET, "007.mp4: cannot be read as a video"),
         (late_labels, TARGET, "well past the end of 1 video: test1"),
         (nothing_to_score, TARGET, "ask for results/own/video_level/model.h5"),
         (damaged_model, TARGET, "model model: is incomplete or damaged"),

@@ -72,6 +72,7 @@ class _Job:
         words = shlex.split(command)
         self.pid = os.fork()
         if not self.pid:
+            _close_inherited_files()
             sys.argv, status = words[words.index("actloc") :], 1
             try:
                 main()
@@ -85,3 +86,11 @@ class _Job:
 
     def wait(self):
         return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+
+
+def _close_inherited_files():
+    """As a real job does not hold Snakemake's lock. Their numbers stay taken, for Python still has them."""
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for number in [int(path.name) for path in Path("/dev/fd").iterdir()]:
+        if number > 2:
+            os.dup2(nothing, number)

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -19,8 +20,20 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # it must not hide why the writing failed
+            partial.unlink()
+
+
+def remove_partial_files(folder: Path) -> None:
+    """What killed jobs left half written."""
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            if name.startswith(".") and name.endswith(PARTIAL):
+                Path(parent, name).unlink(missing_ok=True)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -47,7 +60,7 @@ def sizes_and_dates(paths: Iterable[str | Path]) -> str:
     states: list[tuple[int, int, int] | None] = []
     for path in paths:
         try:
-            state = Path(path).stat()
+            state = os.stat(path)  # noqa: PTH116 - making a Path takes longer than the call
             states.append((state.st_size, state.st_mtime_ns, state.st_ctime_ns))
         except OSError:
             states.append(None)

@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TextIO
 
 REPORT_EVERY = 10  # seconds at first; later a tenth of the time taken so far
@@ -15,7 +15,8 @@ _current = threading.local()
 
 def say(line: str) -> None:
     for stream in (sys.stderr, *consoles):
-        print(line, file=stream, flush=True)
+        with suppress(OSError):  # a closed terminal must not end the work
+            print(line, file=stream, flush=True)
 
 
 def reached(fraction: float) -> None:

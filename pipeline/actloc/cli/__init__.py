@@ -7,7 +7,7 @@ from importlib import import_module
 import typer
 
 from actloc import __version__
-from actloc.errors import ERROR_PREFIX, UserError
+from actloc.errors import ERROR_PREFIX, UserError, disk_errors
 
 app = typer.Typer(
     help=f"actloc {__version__}: learn to find actions in video from whatever labels you can afford.",
@@ -21,7 +21,8 @@ def main() -> None:
     for command in pkgutil.iter_modules(__path__):
         import_module(f"{__name__}.{command.name}")
     try:
-        app(prog_name="actloc")
+        with disk_errors():
+            app(prog_name="actloc")
     except UserError as error:
         print(f"{ERROR_PREFIX}{error}", file=sys.stderr)
         sys.exit(2)

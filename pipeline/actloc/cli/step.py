@@ -2,7 +2,6 @@ import os
 import shlex
 import signal
 import sys
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +21,10 @@ def step(
 ) -> None:
     """Do one job of the workflow. The first line of each job's log is this command."""
     from actloc.steps import Machine
+    from actloc.steps.runner import perform
     from actloc.workflow.jobs import Job
+    from actloc.workflow.locks import lock_job
+    from actloc.workflow.receipts import DAMAGED, FINISHED
 
     if log:
         _send_output_to(log)
@@ -35,9 +37,11 @@ def step(
     try:
         job = Job.read(request)
         job.request.stat()
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except DAMAGED as error:
         raise UserError(f"{request}: is not a request of the workflow in this folder") from error
-    import_module(f"actloc.steps.{job.step}").run(job, Machine(threads, device))
+    with lock_job(job.folder):
+        perform(job, Machine(threads, device))
+    print(FINISHED)
 
 
 def _send_output_to(log: Path) -> None:

@@ -1,6 +1,7 @@
 """Running a step that looks at pixels over a shard of the videos, for those whose cache is not current."""
 
 import time
+import traceback
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,22 +12,15 @@ import h5py
 from threadpoolctl import threadpool_limits
 
 from actloc import config, store
-from actloc.errors import UserError
+from actloc.errors import UserError, VideosFailed
 from actloc.files import digest, write_json
 from actloc.progress import Progress, say
 from actloc.steps import Machine, caches
-from actloc.video import content
+from actloc.video import content, threads
+from actloc.workflow import receipts
 from actloc.workflow.jobs import STEPS, Job
 
 Work = Callable[[str, Path, h5py.File], None]  # fills the cache of one video, given its id and path
-
-
-class VideosFailed(UserError):
-    """The others were done."""
-
-    def __init__(self, failures: dict[str, str]) -> None:
-        super().__init__("\n".join(sorted(failures.values())))
-        self.failures = failures
 
 
 def run_shard(
@@ -48,11 +42,14 @@ def run_shard(
     recipe = [job.version, settings, model and model["revision"]]
 
     stamps: dict[str, str] = {}
+    contents: dict[str, str | None] = {}  # each video's fingerprint, as it was when it was decoded
 
     def stamp(video: str) -> None:
-        sources = [_upstream_stamp(job.cache(kind, video)) for kind in reads]
-        sources += [imported(video)] if imported else []
-        stamps[video] = digest([recipe, sources or content.fingerprint(job.videos[video])])
+        upstream = [_stamp_and_content(job.cache(kind, video)) for kind in reads]
+        sources = [stamp for stamp, _ in upstream] + ([imported(video)] if imported else [])
+        if not imported:
+            contents[video] = upstream[0][1] if upstream else content.fingerprint(job.videos[video])
+        stamps[video] = digest([recipe, sources or contents[video]])
 
     failures = _failures(stamp, job.videos, machine.threads)
     pending = [
@@ -66,13 +63,16 @@ def run_shard(
             "settings": job.settings,
             **({"model": model} if model else {}),
         }
-        workers = min(machine.threads, len(pending))
-        work = prepare(machine.threads // workers)
+        work = prepare(machine.threads // min(machine.threads, len(pending)))
 
         def fill(video: str) -> None:
             attributes = {"video": video, "stamp": stamps[video], **made_by}
             with store.create(job.cache(step.cache, video), step.cache, attributes) as file:
                 work(video, Path(job.videos[video]), file)
+                if known := contents.get(video):
+                    if content.fingerprint(job.videos[video]) != known:
+                        raise UserError(f"{job.videos[video]}: has changed since the run began")
+                    file.attrs["video_fingerprint"] = known
 
         sizes = {
             video: len(caches.timeline(job, video)) if reads else content.size_of(job.videos[video])
@@ -80,28 +80,35 @@ def run_shard(
         }
         began = time.monotonic()
         try:
-            each_video(fill, Progress(f"{job.step} {job.dataset}", sizes), workers)
+            each_video(fill, Progress(f"{job.step} {job.dataset}", sizes), machine.threads)
         except VideosFailed as failed:
             failures |= failed.failures
         working = time.monotonic() - began
     if failures:
         raise VideosFailed(failures)
-    receipt = {"state": job.shard_state(video_state), "computed": len(pending), "seconds": round(working, 2)}
+    receipt = {
+        "state": receipts.state(job, video_state),
+        "computed": len(pending),
+        "seconds": round(working, 2),
+    }
     write_json(job.receipt, receipt)
 
 
-def each_video(fill: Callable[[str], None], progress: Progress, workers: int) -> None:
-    """A thread to a video, which wastes less than sharing each operation. A bad video costs only itself."""
+def each_video(fill: Callable[[str], None], progress: Progress, cores: int) -> None:
+    """A thread to a video, and the spare ones to the last videos. A bad video costs only itself."""
+
+    def share() -> int:
+        return cores // (len(progress.work) - progress.finished)
 
     def watched(video: str) -> None:
-        with progress.on(video):
+        with progress.on(video), threads.allowed(share):
             fill(video)
 
     cv2.setNumThreads(0)
     say(f"{progress.title}: {len(progress.work)} videos")
     longest_first = sorted(progress.work, key=progress.work.__getitem__, reverse=True)
     with threadpool_limits(1, "blas"):
-        if failures := _failures(watched, longest_first, workers):
+        if failures := _failures(watched, longest_first, cores):
             raise VideosFailed(failures)
 
 
@@ -111,6 +118,11 @@ def _failures(do: Callable[[str], None], videos: Collection[str], workers: int) 
             do(video)
         except UserError as error:
             return str(error)
+        except (OSError, MemoryError):  # the machine's fault, which the next video would meet too
+            raise
+        except Exception as error:  # ours or a library's, and often brought out by one odd video
+            traceback.print_exc()
+            return f"{video}: failed unexpectedly ({type(error).__name__}: {error})"
         return None
 
     with ThreadPoolExecutor(workers) as pool:
@@ -126,6 +138,6 @@ def _without_paths(settings: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _upstream_stamp(path: Path) -> str:
+def _stamp_and_content(path: Path) -> tuple[str, str | None]:
     with store.read(path) as file:
-        return str(file.attrs["stamp"])
+        return str(file.attrs["stamp"]), file.attrs.get("video_fingerprint")

@@ -13,6 +13,8 @@ EXTENSIONS = frozenset(
     "3gp asf avi dv flv gif h264 m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv ts vob webm wmv y4m".split()  # noqa: SIM905
 )
 
+MOST_VIDEOS = 500_000  # planning a run holds all their names, and takes minutes at this count
+
 
 def find_videos(folder: Path) -> dict[str, Path]:
     """The videos under a folder by id: the path without its extension, or with it where two would clash.
@@ -28,6 +30,11 @@ def find_videos(folder: Path) -> dict[str, Path]:
     return {id_ if uses[id_] == 1 else file: folder / file for id_, file in zip(ids, files, strict=True)}
 
 
+def check_count(count: int, source: Path | str) -> None:
+    if count > MOST_VIDEOS:
+        raise UserError(f"{source}: has more than {MOST_VIDEOS:,} videos, which is the limit. Split them up.")
+
+
 def _videos_in(folder: str, prefix: str, parents: frozenset[str]) -> list[str]:
     real = os.path.realpath(folder)
     if real in parents:  # a link back up the tree
@@ -39,12 +46,14 @@ def _videos_in(folder: str, prefix: str, parents: frozenset[str]) -> list[str]:
         for entry in visible
         if without_extension(entry.name) != entry.name and entry.is_file()
     ]
+    check_count(len(found), folder)
     stems = {without_extension(file) for file in found}
     for entry in visible:
         if entry.is_dir():
             inside = _videos_in(entry.path, f"{prefix}{entry.name}/", parents | {real})
             # The images in clip/ beside clip.mp4 are its frames, and not a second video.
             found += [video for video in inside if video not in stems]
+            check_count(len(found), folder)
     if prefix and not found and images.series(entry.name for entry in visible):
         return [prefix.removesuffix("/")]
     return found

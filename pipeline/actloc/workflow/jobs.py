@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from actloc.config import Settings, Tuning
-from actloc.files import digest, read_json, sizes_and_dates
+from actloc.files import read_json, sizes_and_dates
 from actloc.video.content import files_of
 
 
@@ -77,6 +77,7 @@ class Job:
     moved: dict[str, str] = field(
         default_factory=dict
     )  # where a variant has `tracks`, `models/features.json`...
+    after: list[str] = field(default_factory=list)  # the receipts of the shards that it follows
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -115,12 +116,6 @@ class Job:
 
     def video_state(self) -> str:
         return sizes_and_dates(file for video in self.videos.values() for file in files_of(video))
-
-    def shard_state(self, video_state: str) -> str:
-        """What a shard's receipt holds: it stops matching when a setting, a video or a cache changes."""
-        folder = self.place(STEPS[self.step].cache)
-        caches = sizes_and_dates(f"{folder}/{video}.h5" for video in self.videos)
-        return digest([vars(self), video_state, caches])
 
 
 def results_folder(dataset: str) -> Path:

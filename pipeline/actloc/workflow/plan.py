@@ -4,29 +4,31 @@ Snakemake compares only dates of files here. It cannot see settings, step versio
 rules' input functions look at those and rewrite a job's request when its result no longer stands.
 """
 
-import fcntl
 import os
 import time
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from actloc import models
 from actloc.config import WHOLE_FRAME, Config
 from actloc.errors import UserError
-from actloc.files import PARTIAL, read_json, sizes_and_dates, write_json
+from actloc.files import atomic, remove_partial_files, sizes_and_dates, write_json
 from actloc.imported.source import source_files
 from actloc.labels.names import levels_in, strong_share
 from actloc.report.levels import OWN, report_levels
-from actloc.workflow import two_stream
-from actloc.workflow.inventory import Inventory, take_inventory
+from actloc.workflow import locks, receipts, two_stream
+from actloc.workflow.inventory import read_inventory, take_inventory
 from actloc.workflow.jobs import SOURCE, STEPS, Job, results_folder
 from actloc.workflow.views import View, asked_of, tuning_level_in
 
 Inputs = dict[str, str | list[str]]
 
 WITH_BOXES = ("one_box", "temporal_1box", "temporal_3box", "full")
+MINUTE = 60 * 10**9
 WHOLE = "all"  # the one shard of an import, which reads a table of all the videos
 
 
@@ -40,12 +42,17 @@ class Plan:
         self.stale: dict[Path, bool] = {}
         self.replaced: dict[Path, tuple[bytes, int]] = {}
         self.views: dict[tuple[str, str | None], View] = {}  # in the order in which they were asked for
+        self.video_states: dict[str, str] = {}  # by shard
         memo = self.folder / "jobs" / "inventory.json"
         if leads:
-            self.lock = _lock(self.folder)
+            self.lock = locks.lock_run(self.folder)
+            with locks.wait_for_jobs(self.folder) as idle:
+                remove_partial_files(self.folder)
+                os.utime(idle.name)
+                self.began = os.fstat(idle.fileno()).st_mtime_ns  # by the disk's clock, as files are dated
             self.inventory = take_inventory(self.settings.model_dump(include=set(SOURCE)), memo)
         else:
-            self.inventory = Inventory(**read_json(memo))
+            self.inventory = read_inventory(memo)
         count = self.settings.shards or self.inventory.shards
         self.shards: dict[str, dict[str, str]] = {}
         for video, path in self.inventory.videos.items():
@@ -68,10 +75,11 @@ class Plan:
             videos=self.inventory.videos if shard == WHOLE else self.shards[shard],
             sources=_imported_state(view, kind) if shard == WHOLE else "",
             moved=view.moved([kind, *reads], records),
+            after=[receipt for other in reads for receipt in self._receipts(view, other, shard)],
         )
         inputs: Inputs = {
             "request": self._request(job),
-            "caches": [receipt for other in reads for receipt in self._receipts(view, other, shard)],
+            "caches": job.after,
             "model": self._paths(*records.values()),
         }
         if reads and shard != WHOLE and self.stale.get(job.request):
@@ -96,9 +104,9 @@ class Plan:
         return self._request(self._job("fetch", name, asked, sources=sizes_and_dates(files)))
 
     def truth_inputs(self) -> Inputs:
-        job = self._job("truth", "", STEPS["truth"].given(self.settings), sources=self.inventory.content)
-        plain = View(self.settings, self.settings)
-        return {"request": self._request(job), "timelines": self._receipts(plain, "timelines")}
+        settings, plain = STEPS["truth"].given(self.settings), View(self.settings, self.settings)
+        job = self._job("truth", "", settings, sources=self.inventory.content)
+        return self._after(job, plain, "timelines")
 
     def recall_inputs(self, variant: str) -> Inputs:
         view = self._find(
@@ -106,7 +114,7 @@ class Plan:
         )
         settings, moved = STEPS["recall"].given(self.settings), view.moved(["tracks"], {})
         job = self._job("recall", variant, settings, sources=self.inventory.content, moved=moved)
-        return {"request": self._request(job), "tracks": self._receipts(view, "tracks")}
+        return self._after(job, view, "tracks")
 
     def tune_inputs(self, folder: str) -> Inputs:
         view = self._level_view(folder)
@@ -129,10 +137,9 @@ class Plan:
         view = self._level_view(folder)
         settings = STEPS[step].given(view.settings)
         if step == "labels":
-            request = self._request(self._job(step, folder, settings))
-            return {"request": request, "timelines": self._receipts(view, "timelines")}
+            return self._after(self._job(step, folder, settings), view, "timelines")
         job = self._job(step, folder, settings, moved=view.moved(list(view.makers), view.records()))
-        inputs: Inputs = {"request": self._request(job), "features": self._receipts(view, "features")}
+        inputs = self._after(job, view, "features")
         if step == "solve":
             held_out = view.settings.localization.calibration == "held_out"
             inputs["sources"] = self._paths(*view.records().values(), *(["truth.csv"] if held_out else []))
@@ -165,12 +172,9 @@ class Plan:
 
     def withdraw_requests(self) -> None:
         for request, (content, date) in self.replaced.items():
-            request.write_bytes(content)
-            os.utime(request, ns=(date, date))
-
-    def remove_partial_files(self) -> None:
-        for leftover in self.folder.rglob(f".*{PARTIAL}"):
-            leftover.unlink()
+            with suppress(OSError), atomic(request) as partial:  # at worst, the job runs again
+                partial.write_bytes(content)
+                os.utime(partial, ns=(date, date))
 
     def _shard_view(self, step: str, variant: str) -> View:
         kind = STEPS[step].cache
@@ -222,14 +226,20 @@ class Plan:
             *self.views,
             *((name, tuned_on) for name in ["", *self.config.experiments]),
         ]:
-            if fits(view := self._view(experiment, level)):
-                return view
+            with suppress(UserError):  # an experiment for another dataset
+                if fits(view := self._view(experiment, level)):
+                    return view
         raise UserError(f"{self.folder / name} is not needed under this config, so nothing makes it")
 
     def _receipts(self, view: View, kind: str, shard: str = WHOLE) -> list[str]:
         step = view.makers[kind]
         shards = [WHOLE] if STEPS[step].imports else self.shards if shard == WHOLE else [shard]
         return self._paths(*(f"jobs/{step}-{one}{view.variants[kind]}.done" for one in shards))
+
+    def _after(self, job: Job, view: View, kind: str) -> Inputs:
+        """Those of a job that needs all the videos' caches of this kind."""
+        job = replace(job, after=self._receipts(view, kind))
+        return {"request": self._request(job), kind: job.after}
 
     def _paths(self, *names: str) -> list[str]:
         return [f"{self.folder}/{name}" for name in names]
@@ -239,13 +249,34 @@ class Plan:
 
     def _request(self, job: Job) -> str:
         if self.leads and job.request not in self.stale:
-            self.stale[job.request] = not _stands(job)
+            self.stale[job.request] = not self._stands(job)
             if self.stale[job.request]:
                 if job.request.exists():
                     self.replaced[job.request] = job.request.read_bytes(), job.request.stat().st_mtime_ns
                 # With the time in it, the file differs even to a Snakemake that compares checksums.
                 write_json(job.request, {"job": vars(job), "requested": time.time()})
         return str(job.request)
+
+    def _stands(self, job: Job) -> bool:
+        results = receipts.outputs(job)
+        for path in results:
+            if path.suffix == ".h5":
+                from actloc.store import refuse_if_newer
+
+                refuse_if_newer(path)  # now, for Snakemake deletes a job's outputs before it starts
+        files = [path for path in (job.request, job.receipt, *results) if path.exists()]
+        # From a machine whose clock was ahead. To Snakemake, no request would ever be newer.
+        ahead = [path for path in files if path.stat().st_mtime_ns > self.began]
+        for path in ahead:
+            os.utime(path, ns=(self.began - MINUTE,) * 2)
+        return not ahead and job.receipt in files and receipts.stands(job, self._video_state(job))
+
+    def _video_state(self, job: Job) -> str:
+        if not STEPS[job.step].cache:
+            return ""
+        if (shard := job.part.partition("+")[0]) not in self.video_states:
+            self.video_states[shard] = job.video_state()
+        return self.video_states[shard]
 
 
 def _check_pixels(view: View, step: str) -> None:
@@ -272,26 +303,3 @@ def _imported_state(view: View, kind: str) -> str:
 def _refuse_among_results(source: Path) -> None:
     if source.resolve().is_relative_to(results_folder("").resolve()):
         raise UserError(f"{source}: is under results/, where a run may overwrite it. Copy it elsewhere.")
-
-
-def _stands(job: Job) -> bool:
-    try:
-        if Job.read(job.request) != job:
-            return False
-        return not STEPS[job.step].cache or read_json(job.receipt)["state"] == job.shard_state(
-            job.video_state()
-        )
-    except (OSError, ValueError, KeyError, TypeError):  # absent, damaged, or from another version
-        return False
-
-
-def _lock(folder: Path) -> IO[str]:
-    """Held until the process ends, however it ends."""
-    path = folder / "jobs" / "lock"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    file = path.open("w")
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise UserError(f"another run is working in {folder}. Wait for it to end, or stop it.") from None
-    return file

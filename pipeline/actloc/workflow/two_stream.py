@@ -37,6 +37,9 @@ def completed(job: Job, settings: Settings, inventory: Inventory) -> tuple[Job, 
     else:
         seeds = seeds_of(settings.seed, settings.recognition.seeds)
         inputs = [f"recognition/runs/{start}-{seed}.h5" for start in STARTS for seed in seeds]
+    if job.step in ("pretrain", "recognise", "compare"):
+        shards = ["jobs/footage-dataset.done", *(name for name in inputs if name.endswith(".done"))]
+        job = replace(job, after=[f"{job.folder}/{name}" for name in shards])
     return job, {"more": [f"{job.folder}/{name}" for name in inputs]}
 
 

@@ -1,20 +1,20 @@
 """The rules' input functions and the run's closing words."""
 
 import atexit
+import logging
 import sys
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from actloc import config
-from actloc.errors import ERROR_PREFIX, UserError
+from actloc.errors import ERROR_PREFIX, UserError, disk_errors
 from actloc.labels.names import check_level
+from actloc.workflow import postmortem
 from actloc.workflow.plan import WHOLE, Inputs, Plan
 from actloc.workflow.summary import summarise
 
-LOCAL_CONFIG = Path("config.yaml")
 BENCHMARKS = ("daly", "ucf101_24", "jhmdb")
 DEMO_LEVELS = ("video_level", "temporal_point", "full")
 
@@ -22,19 +22,17 @@ InputFunction = Callable[[Any], Any]
 
 
 class Wiring:
-    def __init__(self, overrides: Mapping[str, Any], leads: bool) -> None:
-        """`overrides` is what --configfile and --config say."""
+    def __init__(self, overrides: Mapping[str, Any], leads: bool, files: Iterable[Path] = ()) -> None:
+        """`overrides` is what --config says, and `files` are those of --configfile."""
         with _messages():
-            # In the checkout, the local config is the defaults, which must not beat a recipe.
-            own = LOCAL_CONFIG.exists() and not LOCAL_CONFIG.samefile(config.workflow_folder() / LOCAL_CONFIG)
-            here = config.read(LOCAL_CONFIG) if own else {}
-            self.config = config.load(config.overlay(here, overrides))
+            self.config = config.for_run(files, overrides)
         self.leads = leads
         self.plans: dict[str, Plan] = {}
         self.scores: dict[Path, Path] = {}  # each map.json that was asked for, and its request
         self.reports: dict[Path, Path] = {}
-        self.began, self.started = time.time(), False
-        atexit.register(self._withdraw_unless_started)
+        self.started = self.ended = False
+        atexit.register(self._leave)
+        logging.raiseExceptions = False  # on a full disk, each line of Snakemake's log would be a traceback
 
     def default_targets(self, _: Any) -> list[str]:
         """A report on each of the user's own datasets; without any, the demo."""
@@ -92,26 +90,23 @@ class Wiring:
 
     def start(self) -> None:
         self.started = True
-        for plan in self.plans.values():
-            plan.remove_partial_files()
 
     def print_scores(self) -> None:
         """Only those that are current: --until and the like stop short of the others."""
+        self.ended = True
         if current := [path for path, request in self.scores.items() if _is_newer(path, request)]:
             print("\n" + summarise(current), flush=True)
         for path, request in self.reports.items():
             if _is_newer(path, request):
                 print(f"\nThe report: {path}", flush=True)
+        if failures := [one for plan in self.plans.values() for one in postmortem.failed_videos(plan)]:
+            _print_errors(failures)
+            raise SystemExit(1)
 
     def print_errors(self) -> None:
-        """What the failed jobs of this run wrote in their logs, each message once."""
-        messages: dict[str, None] = {}
-        for plan in self.plans.values():
-            for log in [*plan.folder.glob("logs/*.log"), *plan.folder.glob("*/logs/*.log")]:
-                if log.stat().st_mtime >= self.began:
-                    _, prefix, message = log.read_text("utf-8", "replace").partition(ERROR_PREFIX)
-                    messages[prefix + message.strip()] = None
-        print("\n".join(["", *filter(None, messages)]), file=sys.stderr)
+        self.ended = True
+        for causes in (postmortem.failed_jobs, postmortem.failed_videos):
+            _print_errors([cause for plan in self.plans.values() for cause in causes(plan)])
 
     def _ask(self, question: Callable[[Plan, Any], Any]) -> InputFunction:
         def answer(wildcards: Any) -> Any:
@@ -127,11 +122,17 @@ class Wiring:
             self.plans[dataset] = Plan(self.config, dataset, self.leads)
         return self.plans[dataset]
 
-    def _withdraw_unless_started(self) -> None:
-        """A dry run with other settings must not make finished results look stale."""
-        if not self.started:
+    def _leave(self) -> None:
+        if not self.started:  # a dry run with other settings must not make finished results look stale
             for plan in self.plans.values():
                 plan.withdraw_requests()
+        elif not self.ended:  # Snakemake itself failed, as it does on a full disk
+            self.print_errors()
+
+
+def _print_errors(messages: list[str]) -> None:
+    for message in dict.fromkeys(messages):
+        print(f"\n{ERROR_PREFIX}{message}", file=sys.stderr, flush=True)
 
 
 def _is_newer(result: Path, request: Path) -> bool:
@@ -141,7 +142,8 @@ def _is_newer(result: Path, request: Path) -> bool:
 @contextmanager
 def _messages() -> Iterator[None]:
     try:
-        yield
+        with disk_errors():
+            yield
     except UserError as error:
         print(f"{ERROR_PREFIX}{error}", file=sys.stderr, flush=True)
         raise SystemExit(1) from None  # Snakemake would wrap any other exception in a traceback

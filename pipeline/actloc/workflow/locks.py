@@ -1,0 +1,51 @@
+"""Keeping runs out of each other's way, with locks that end with their process, however it ends."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import IO
+
+from actloc.errors import UserError
+from actloc.progress import say
+
+
+def lock_run(folder: Path, name: str = "jobs/lock") -> IO[str]:
+    """The folder is this process's for as long as the file stays open."""
+    if not (lock := _take(folder / name, fcntl.LOCK_EX | fcntl.LOCK_NB)):
+        raise UserError(f"another run is working in {folder}. Wait for it to end, or stop it.")
+    return lock
+
+
+@contextmanager
+def lock_job(folder: Path) -> Iterator[None]:
+    """Held by every job. On a cluster whose nodes have no locks, a job works without."""
+    lock = None
+    with suppress(UserError):
+        lock = _take(folder / "jobs" / "working", fcntl.LOCK_SH)
+    with lock or nullcontext():
+        yield
+
+
+def wait_for_jobs(folder: Path) -> IO[str]:
+    """Jobs outlive a Snakemake that is killed, and what they finish counts. None starts until it closes."""
+    working, waiting = folder / "jobs" / "working", fcntl.LOCK_EX | fcntl.LOCK_NB
+    while not (lock := _take(working, waiting)):
+        say(f"Jobs of an earlier run are still working in {folder}. Waiting for them to end, or be stopped.")
+        waiting = fcntl.LOCK_EX
+    return lock
+
+
+def _take(path: Path, how: int) -> IO[str] | None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = path.open("w+")  # over NFS, a shared lock needs reading and an exclusive one writing
+    try:
+        fcntl.flock(file, how)
+    except OSError as error:
+        file.close()
+        if isinstance(error, BlockingIOError):
+            return None
+        raise UserError(
+            f"{path}: cannot be locked ({error.strerror}). Work on a file system that has `flock`."
+        ) from error
+    return file

@@ -1,0 +1,52 @@
+"""Why a run did not finish, gathered from its logs and receipts. Each cause is said once."""
+
+import errno
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from actloc.errors import ERROR_PREFIX, full_disk
+from actloc.workflow import receipts
+from actloc.workflow.plan import Plan
+
+ROOM = 2**16  # bytes. With fewer, a job may have failed to log why it failed.
+
+
+def failed_videos(plan: Plan) -> list[str]:
+    done = (request.with_suffix(".done") for request in plan.stale)
+    failures = receipts.failures_in(receipt for receipt in done if _written_by(plan, receipt))
+    return [str(receipts.refusal(failures))] if failures else []
+
+
+def failed_jobs(plan: Plan) -> list[str]:
+    full = _is_full(plan.folder)
+    messages, silent = [full_disk(plan.folder)] if full else [], []
+    for log in sorted([*plan.folder.glob("logs/*.log"), *plan.folder.glob("*/logs/*.log")]):
+        if not _written_by(plan, log):
+            continue
+        if receipts.FINISHED in (text := log.read_text("utf-8", "replace").strip()):
+            continue
+        if ERROR_PREFIX in text:
+            messages += [] if text.endswith(receipts.REMEDY) else [text.partition(ERROR_PREFIX)[2]]
+        elif "Traceback (most recent call last)" in text and not full:
+            messages.append(f"a job failed, as {log} tells in full: {text.splitlines()[-1]}")
+        elif not full:
+            silent.append(str(log))
+    if silent:
+        messages.append(
+            f"{', '.join(silent)}: the job was killed, perhaps for want of memory or time. "
+            "Give the same command again. What was finished is kept."
+        )
+    return messages
+
+
+def _written_by(plan: Plan, path: Path) -> bool:
+    return path.exists() and path.stat().st_mtime_ns >= plan.began
+
+
+def _is_full(folder: Path) -> bool:
+    try:
+        with TemporaryFile(dir=folder) as file:
+            file.write(bytes(ROOM))
+    except OSError as error:
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return False
