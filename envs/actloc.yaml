@@ -1,7 +1,6 @@
 # The jobs' environment under `--sdm conda`. actloc.workflow.conda adds the libraries that pyproject.toml declares.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
