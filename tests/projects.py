@@ -60,6 +60,7 @@ def _clip(action, seed):
 class Project:
     def __init__(self, folder, dataset="own"):
         self.cold = False  # start every process afresh, as for a user
+        self.setup = []  # see `warm.start`
         self.folder, self.results = folder, folder / "results" / dataset
         self.config = {"detection": {"pixels": 224 * 168, "interval": 0.6}}
 
@@ -100,7 +101,7 @@ class Project:
 
     def attempt(self, *targets):
         if not self.cold:
-            return warm.actloc(self.folder, self.arguments(*targets))
+            return warm.actloc(self.folder, self.arguments(*targets), self.setup)
         # With a bare PATH, as for a user who has activated no environment.
         environment = os.environ | {"PATH": os.defpath}
         return subprocess.run(

@@ -30,23 +30,25 @@ SERVER.set_forkserver_preload(
 )
 
 
-def actloc(folder, arguments):
+def actloc(folder, arguments, setup=()):
     """Standard output and error come together."""
     with tempfile.NamedTemporaryFile("r") as output:
-        process = start(folder, arguments, output.name)
+        process = start(folder, arguments, output.name, setup)
         process.join()
         return subprocess.CompletedProcess(arguments, process.exitcode, Path(output.name).read_text())
 
 
-def start(folder, arguments, output=os.devnull):
-    """In a process group of its own."""
-    process = SERVER.Process(target=_run, args=(folder, [*map(str, arguments)], output))
+def start(folder, arguments, output=os.devnull, setup=()):
+    """In a process group of its own, which first calls each function in `setup`."""
+    process = SERVER.Process(target=_run, args=(folder, [*map(str, arguments)], output, setup))
     process.start()
     return process
 
 
-def _run(folder, arguments, output):
+def _run(folder, arguments, output, setup):
     os.setsid()
+    for function in setup:
+        function()
     os.chdir(folder)
     with Path(output).open("a") as file:
         os.dup2(file.fileno(), 1)

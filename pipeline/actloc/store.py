@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from actloc import __version__
 from actloc.errors import UserError
-from actloc.files import atomic
+from actloc.files import atomic, sizes_and_dates
 
 FORMAT_VERSION = 2
 # A file begins with a checksum of the rest, in the "user block" that HDF5's readers skip.
@@ -92,7 +93,7 @@ def read(path: Path, kind: str | None = None) -> Iterator[h5py.File]:
                     f"{path}: has format version {version}, and this actloc reads up to "
                     f"{FORMAT_VERSION}. Upgrade actloc."
                 )
-            _check_seal(path)
+            _check_seal(path.absolute(), sizes_and_dates([path]))
         except UNREADABLE as error:
             if path.suffix == ".h5":
                 with suppress(OSError):  # a failing disk changes no date, and the next run goes by dates
@@ -103,7 +104,8 @@ def read(path: Path, kind: str | None = None) -> Iterator[h5py.File]:
         yield file
 
 
-def _check_seal(path: Path) -> None:
+@lru_cache(64)  # a long video's features are opened again for each few rows
+def _check_seal(path: Path, _state: str) -> None:
     """Other programs' files have none, nor have our older ones."""
     with path.open("rb") as file:
         head = file.read(SEAL_LENGTH)

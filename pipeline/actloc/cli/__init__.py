@@ -1,5 +1,7 @@
 """The command line: a module per command. Each imports what it needs as it runs, so all start quickly."""
 
+import atexit
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -18,6 +20,9 @@ app = typer.Typer(
 
 
 def main() -> None:
+    # Searching all that the libraries hold for garbage, as they load and at exit, is a fifth of a start-up.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    atexit.register(gc.freeze)
     for command in pkgutil.iter_modules(__path__):
         import_module(f"{__name__}.{command.name}")
     try:

@@ -87,12 +87,6 @@ class Plan:
             inputs["checks"] = self._paths("truth.csv", *view.records(tuned=False).values())
         return inputs
 
-    def megabytes(self, step: str, variant: str, threads: int) -> int:
-        """What to ask a cluster for. In the paper's models, each thread holds large feature maps."""
-        settings = self._shard_view(step, variant).settings
-        chosen = settings.detection.architecture if step == "detect" else settings.features.backbone
-        return 4000 + 1000 * threads * (chosen in ("faster_rcnn", "i3d"))
-
     def model_request(self, name: str) -> str:
         role = name.partition("+")[0]
         view = self._find(f"models/{name}", lambda view: view.pretrained.get(role) == name)

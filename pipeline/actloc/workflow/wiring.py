@@ -79,14 +79,8 @@ class Wiring:
 
         return self._ask(inputs)
 
-    def memory(self, step: str) -> Callable[[Any, int], int]:
-        return lambda job, threads: self.plan(job.dataset).megabytes(step, job.variant, threads)
-
     def two_stream(self, step: str) -> InputFunction:
         return self._ask(lambda plan, job: plan.two_stream_inputs(step, job.get("run", "")))
-
-    def setting(self, name: str) -> InputFunction:
-        return self._ask(lambda plan, _: getattr(plan.settings, name))
 
     def start(self) -> None:
         self.started = True
