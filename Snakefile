@@ -12,7 +12,7 @@ from actloc.workflow import conda as conda_jobs, slurm
 from actloc.workflow.resources import Needs
 from actloc.workflow.wiring import Wiring
 
-wiring = Wiring(config, leads=workflow.is_main_process)
+wiring = Wiring(workflow.config_settings.config, workflow.is_main_process, workflow.overwrite_configfiles)
 needs = Needs(wiring.plan, workflow)
 
 # Snakemake's own interpreter, so that no environment needs activating.

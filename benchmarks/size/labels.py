@@ -16,7 +16,6 @@ import numpy as np
 
 sys.path.append(str(Path(__file__).parents[1]))
 import measure
-
 from actloc import config, store
 from actloc.files import read_json, write_json
 from actloc.report.levels import OWN, report_levels
@@ -105,7 +104,12 @@ def make_levels(scores: str) -> None:
     """What the report reads of each level: all have the same scores, and the labels of one of two."""
     Path("scores.json").write_text(scores)
     nothing = {"count": 0, "names": []}
-    made = {"models": {}, "calibration": "", "settings": {"tuning": {"level": None}}, "skipped": {"": nothing}}
+    made = {
+        "models": {},
+        "calibration": "",
+        "settings": {"tuning": {"level": None}},
+        "skipped": {"": nothing},
+    }
     for level in report_levels(read_json(FOLDER / "jobs/inventory.json")["refusals"], True):
         write_json(FOLDER / level / "map.json", read_json(Path("scores.json")) | made)
         solver = {"objective": 1, "gap": 0, "converged": True}

@@ -1,5 +1,7 @@
 import os
 import sys
+from argparse import ArgumentParser
+from pathlib import Path
 
 import typer
 
@@ -11,9 +13,13 @@ from actloc.cli import app
 )
 def run(context: typer.Context) -> None:
     """Run the workflow here, writing ./results. Takes Snakemake's arguments, and `--profile slurm`."""
-    from actloc.config import workflow_folder
+    from actloc import config
 
-    folder = workflow_folder()
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="*", action="extend", type=Path, default=[])
+    for file in parser.parse_known_args(context.args)[0].configfile:
+        config.read(file)  # first, as Snakemake would write out its aliases, however many
+    folder = config.workflow_folder()
     words = ["--snakefile", str(folder / "Snakefile")]
     for word in context.args:
         words += word.split("=", 1) if word.startswith("--profile=") else [word]
