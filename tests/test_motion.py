@@ -15,14 +15,13 @@ def measure(tmp_path, rate, rise, pan):
         [(0, np.tile(np.float32([100, 80, 200, 180]), (rate // 3, 1)))], frames=rate // 3, rate=rate
     )
     timeline = type(seen.timeline)(seen.timeline.times, rate, 320, 240, 0, np.empty(0, int))
-    meter = MotionMeter(timeline, timeline.units(0.32), seen.tracks.tubes, seen.tracklets)
-    for frame in meter.wants:
-        up, across = (round(speed * frame / rate) for speed in (rise, pan))
-        image = wall[:240, across : across + 320].copy()
-        image[85 - up : 185 - up, 100 - across : 200 - across] = patch
-        meter.see(frame, image)
     with h5py.File(tmp_path / "motion.h5", "w") as file:
-        meter.save(file)
+        meter = MotionMeter(file, timeline, timeline.units(0.32), seen.tracks.tubes, seen.tracklets)
+        for frame in meter.wants:
+            up, across = (round(speed * frame / rate) for speed in (rise, pan))
+            image = wall[:240, across : across + 320].copy()
+            image[85 - up : 185 - up, 100 - across : 200 - across] = patch
+            meter.see(frame, image)
         return file["motion"][:1].astype(float)
 
 

@@ -90,7 +90,9 @@ def test_a_file_that_ends_early_says_so(tmp_path, name, codec):
     path = write(tmp_path / name, range(250), codec)
     assert decode(path).damage == ""
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    assert "of the 10.0 s that it declares" in decode(path).damage
+    assert "of the 10.0 s that it declares" in decode(path, salvage=True).damage
+    with pytest.raises(UserError, match=rf"{name}: is damaged: .*it ends at"):
+        decode(path)
 
 
 @pytest.mark.parametrize("tag", [b"DURATION", b"XXXXXXXX"])
@@ -99,7 +101,7 @@ def test_a_short_file_that_ends_a_little_early_says_so(tmp_path, tag):
     path.write_bytes(path.read_bytes().replace(b"DURATION", tag))
     assert decode(path).damage == ""
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 4 // 5])
-    assert "of the 3.0 s that it declares" in decode(path).damage
+    assert "of the 3.0 s that it declares" in decode(path, salvage=True).damage
 
 
 def test_a_damaged_frame_is_skipped_and_many_are_an_error(tmp_path):

@@ -24,6 +24,10 @@ def predict(
             min=0, max=1, help="The score from which a tube is an event. By default, confident ones."
         ),
     ] = None,
+    max_tracks: Annotated[
+        int | None,
+        typer.Option(min=1, help="How many subjects to follow at once. By default, as in training."),
+    ] = None,
     cores: Annotated[int | None, typer.Option(min=1, help="All of them if not given.")] = None,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:1.")] = "auto",
     backbone: Annotated[
@@ -48,6 +52,7 @@ def predict(
         cores=cores,
         device=device,
         backbone=backbone,
+        max_tracks=max_tracks,
     )
     by_class = found.summary.groupby("label", sort=False)[["count", "total_seconds"]].sum()
     for label, count, seconds in by_class.itertuples():

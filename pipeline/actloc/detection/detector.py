@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModelForObjectDetection
 
 from actloc.config import Detection
-from actloc.detection.scanner import Scanner, Seen
+from actloc.detection.scanner import InImage, Scanner
 from actloc.device import claim_device
 from actloc.models import subject_ids
 from actloc.network import Pixels, fold_batch_norms, load_pretrained
@@ -37,7 +37,7 @@ class Detector(Scanner):
         return input_size(self.processor, timeline, self.settings.pixels)
 
     @torch.inference_mode()
-    def detect(self, images: np.ndarray) -> list[Seen]:
+    def detect(self, images: np.ndarray) -> list[InImage]:
         outputs = self.model(pixel_values=self.pixels(images))
         logits, (centre, size) = outputs.logits.float(), outputs.pred_boxes.float().split(2, dim=-1)
         # A detector with a "no object" class shares out one probability; the others judge each class alone.

@@ -10,7 +10,7 @@ from torchvision.models.detection.image_list import ImageList
 from torchvision.ops import FrozenBatchNorm2d
 
 from actloc.config import Detection
-from actloc.detection.scanner import Scanner, Seen
+from actloc.detection.scanner import InImage, Scanner
 from actloc.device import claim_device
 from actloc.errors import UserError
 from actloc.files import read_json, sha256
@@ -100,7 +100,7 @@ class FasterRcnnDetector(Scanner):
         return input_size(timeline, self.settings.pixels)
 
     @torch.inference_mode()
-    def detect(self, images: np.ndarray) -> list[Seen]:
+    def detect(self, images: np.ndarray) -> list[InImage]:
         count, height, width = images.shape[:3]
         # The model's own forward pass would scale the images again.
         pixels = torch.from_numpy(images).to(self.device).permute(0, 3, 1, 2) / 255

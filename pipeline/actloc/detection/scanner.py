@@ -1,6 +1,7 @@
 """Running a detector of any architecture over a video."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -12,11 +13,12 @@ from actloc.detection import schedule
 from actloc.detection.detections import Detections
 from actloc.device import batched
 from actloc.video.frames import read_frames
+from actloc.video.threads import spread
 from actloc.video.timeline import Timeline
 
 PIXELS_AT_ONCE = 64 * 320 * 240  # on a GPU
 
-Seen = tuple[np.ndarray, np.ndarray, np.ndarray]  # in one image: boxes, scores and kinds of subjects
+InImage = tuple[np.ndarray, np.ndarray, np.ndarray]  # in one image: boxes, scores and kinds of subjects
 
 
 class Scanner(ABC):
@@ -29,13 +31,18 @@ class Scanner(ABC):
 
     def __call__(self, path: Path, timeline: Timeline) -> Detections:
         wanted = schedule.candidates(timeline, self.settings.interval)
-        frames = zip(wanted, read_frames(path, self.input_size(timeline), wanted), strict=True)
-        worthwhile = schedule.changed(frames, timeline, self.settings.still_interval)
-        examined, found = [], []
-        while batch := list(islice(worthwhile, self.batch_size)):
-            numbers, images = zip(*batch, strict=True)
-            examined += numbers
-            found += self.detect_shared(np.stack(images))
+        images = read_frames(path, self.input_size(timeline), wanted, timeline=timeline)
+        worthwhile = schedule.changed(
+            zip(wanted, images, strict=True), timeline, self.settings.still_interval
+        )
+        examined: list[int] = []
+
+        def batches() -> Iterator[np.ndarray]:
+            while batch := list(islice(worthwhile, self.batch_size)):
+                examined.extend(number for number, _ in batch)
+                yield np.stack([image for _, image in batch])
+
+        found = [seen for batch in spread(self.detect_shared, batches()) for seen in batch]
         corners, scores, subjects = (np.concatenate(column) for column in zip(*found, strict=True))
         size = np.array([timeline.width, timeline.height] * 2, np.float32)
         frame_of = np.repeat(examined, [len(frame_scores) for _, frame_scores, _ in found])
@@ -45,5 +52,5 @@ class Scanner(ABC):
     def input_size(self, timeline: Timeline) -> tuple[int, int]: ...
 
     @abstractmethod
-    def detect(self, images: np.ndarray) -> list[Seen]:
+    def detect(self, images: np.ndarray) -> list[InImage]:
         """For each image its subjects, best first, with boxes as fractions of its size."""

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from actloc import store
-from actloc.tubes import Tubes
+from actloc.tubes import Tubes, ranges
 
 ALL = slice(None)
 
@@ -24,13 +24,14 @@ class Tracklets:
 
     @classmethod
     def cut(cls, tracks: Tubes, unit_of_frame: np.ndarray) -> Self:
-        owners, frames = tracks.owners, tracks.frames
-        units = unit_of_frame[frames]
-        first = np.flatnonzero(np.diff(owners, prepend=-1) | np.diff(units, prepend=-1))
-        lengths = np.diff(first, append=len(frames))
-        order = np.lexsort((owners[first], units[first]))
-        first, lengths = first[order], lengths[order]
-        return cls(owners[first], units[first], frames[first], frames[first] + lengths - 1)
+        edges = np.flatnonzero(np.diff(unit_of_frame, prepend=-1, append=-1))  # of the units that have frames
+        first, last = (np.searchsorted(edges, frames, "right") - 1 for frames in (tracks.start, tracks.end))
+        counts = last - first + 1
+        pieces = ranges(first, counts)
+        order = np.argsort(pieces, kind="stable")
+        pieces, track = pieces[order], np.repeat(np.arange(len(tracks)), counts)[order]
+        start = np.maximum(edges[pieces], tracks.start[track])
+        return cls(track, unit_of_frame[start], start, np.minimum(edges[pieces + 1] - 1, tracks.end[track]))
 
     def __len__(self) -> int:
         return len(self.track)

@@ -56,7 +56,7 @@ class TwoStreamExtractor:
         features.attrs["description"] = (
             "a row per tracklet: the mean over its frames of the maximum in its box, for RGB, then for flow"
         )
-        corners = tracks.boxes / ([timeline.width, timeline.height] * 2)
+        whole = [timeline.width, timeline.height] * 2
         offsets = (tracks.offsets - tracks.start)[tracklets.track]
         of_frames = (maps for maps in self.maps(path, len(timeline)) for _ in range(i3d.TIME_STRIDE))
         needed = enumerate(islice(of_frames, tracks.end.max(initial=-1) + 1))
@@ -64,7 +64,8 @@ class TwoStreamExtractor:
             maps = dict(frames)
             for row in tracklets.between(unit, unit):
                 own = range(tracklets.start[row], tracklets.end[row] + 1)
-                features[row] = np.mean([roi_pool(maps[f], corners[offsets[row] + f]) for f in own], axis=0)
+                pooled = [roi_pool(maps[f], tracks.boxes[offsets[row] + f] / whole) for f in own]
+                features[row] = np.mean(pooled, axis=0)
 
     def maps(self, path: Path, length: int) -> Iterator[np.ndarray]:
         """For every four frames, both streams' maps: (rows, columns, channels)."""

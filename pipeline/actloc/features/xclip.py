@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from copy import copy
-from itertools import islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 import h5py
@@ -20,7 +20,10 @@ from actloc.features.units import time_units
 from actloc.network import Pixels, load_pretrained
 from actloc.tubes import Tubes
 from actloc.video.frames import read_frames
+from actloc.video.threads import spread
 from actloc.video.timeline import Timeline
+
+WINDOWS_AT_ONCE = 32  # on a GPU
 
 
 class ClassTokenOnly(torch.nn.Module):
@@ -47,7 +50,8 @@ class Extractor:
             last.mlp = ClassTokenOnly(last.mlp)
         self.side, self.grid = shape.image_size, shape.image_size // shape.patch_size
         self.window, self.width = shape.num_frames, 2 * shape.hidden_size
-        self.tokens_shared = batched(self.tokens, self.pixels.device, most=32)
+        self.batch_size = 1 if self.pixels.device.type == "cpu" else WINDOWS_AT_ONCE // 4
+        self.tokens_shared = batched(self.tokens, self.pixels.device, WINDOWS_AT_ONCE)
 
     def write(self, file: h5py.File, path: Path, timeline: Timeline, tracks: Tubes) -> None:
         units = time_units(timeline, self.settings)
@@ -61,29 +65,47 @@ class Extractor:
         # Each time unit that has a tracklet is seen through its middle frame.
         seen = np.unique(tracklets.unit)
         middles = (np.searchsorted(units, seen) + np.searchsorted(units, seen, "right") - 1) // 2
-        nearest = np.clip(middles[np.searchsorted(seen, tracklets.unit)], tracklets.start, tracklets.end)
-        boxes = tracks.boxes[tracks.rows(tracklets.track, nearest)] / ([timeline.width, timeline.height] * 2)
-        meter = MotionMeter(timeline, units, tracks, tracklets)
-        frames = self.frames(path, middles, meter)
-        for window in self.windows(seen):
-            [tokens] = self.tokens_shared(np.stack(list(islice(frames, len(window))))[None])
-            rows = tracklets.between(window[0], window[-1])
-            own = tokens[np.searchsorted(window, tracklets.unit[rows])]
-            pooled = np.einsum("tc,tcd->td", box_weights(boxes[rows], self.grid), own[:, 1:])
-            features[rows[0] : rows[-1] + 1] = np.hstack([pooled, own[:, 0]]).astype(np.float16)
-        deque(frames, maxlen=0)  # the meter wants a few after the last middle
-        meter.save(file)
+        meter = MotionMeter(file, timeline, units, tracks, tracklets)
+        frames = self.frames(path, timeline, middles, meter)
 
-    def frames(self, path: Path, middles: np.ndarray, meter: MotionMeter) -> Iterator[np.ndarray]:
+        def describe(batch: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+            shown, images = batch
+            rows = tracklets.between(shown[0, 0], shown[-1, -1])
+            unit, start, end = tracklets.unit[rows], tracklets.start[rows], tracklets.end[rows]
+            nearest = tracks.rows(
+                tracklets.track[rows], np.clip(middles[seen.searchsorted(unit)], start, end)
+            )
+            weights = box_weights(tracks.boxes[nearest] / ([timeline.width, timeline.height] * 2), self.grid)
+            by_unit = np.split(weights, np.flatnonzero(np.diff(unit)) + 1)
+            tokens = chain(*self.tokens_shared(images))
+            return rows, np.vstack([_vectors(*one) for one in zip(by_unit, tokens, strict=True)])
+
+        batches = (
+            (shown, np.stack([list(islice(frames, len(window))) for window in shown]))
+            for shown in self.batches(seen)
+        )
+        for rows, vectors in spread(describe, batches):
+            features[rows[0] : rows[-1] + 1] = vectors
+        deque(frames, maxlen=0)  # the meter wants a few after the last middle
+
+    def frames(
+        self, path: Path, timeline: Timeline, middles: np.ndarray, meter: MotionMeter
+    ) -> Iterator[np.ndarray]:
         """The middle frames. The meter gets its own from the same pass over the video."""
         wanted = np.union1d(middles, meter.wants)
-        images = read_frames(path, (self.side, self.side), wanted)
+        images = read_frames(path, (self.side, self.side), wanted, timeline=timeline)
         uses = np.isin(wanted, meter.wants), np.isin(wanted, middles)
         for frame, image, measured, middle in zip(wanted, images, *uses, strict=True):
             if measured:
                 meter.see(frame, image)
             if middle:
                 yield image
+
+    def batches(self, units: np.ndarray) -> Iterator[np.ndarray]:
+        """Windows of one length that follow each other: (windows, units of each)."""
+        for _, alike in groupby(self.windows(units), len):
+            while batch := list(islice(alike, self.batch_size)):
+                yield np.stack(batch)
 
     def windows(self, units: np.ndarray) -> Iterator[np.ndarray]:
         """Nearly equal runs of units, no longer than the model's own window, and never across a long gap."""
@@ -107,3 +129,9 @@ class Extractor:
         tokens = torch.cat([hidden[:, :1], cells], dim=1).float()
         # Each token is standardised, so that a few huge ones do not drown the rest.
         return np.split(torch.nn.functional.layer_norm(tokens, tokens.shape[-1:]).cpu().numpy(), count)
+
+
+def _vectors(weights: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+    """For each box on one frame, its mean of the cells' tokens and then the frame's own."""
+    pooled = np.einsum("tc,cd->td", weights, tokens[1:])
+    return np.hstack([pooled, np.broadcast_to(tokens[0], pooled.shape)]).astype(np.float16)

@@ -33,7 +33,7 @@ def draw_cache(cache: Path, video: Path | None, out: Path | None) -> Path:
         video = video or _video_of(cache, name)
         if out.resolve() == video.resolve():
             raise UserError(f"{out}: is the video itself, and would be replaced. Give another --out.")
-        timeline = decode(video)
+        timeline = decode(video, salvage=True)
         _check_same(timeline, video, cache, name)
         marks = _detections(file, len(timeline)) if kind == "detections" else _tracks(file)
     movie.write_overlay(out, video, timeline, marks, fingerprint(video), threads=0)
@@ -63,7 +63,8 @@ def _detections(file: h5py.File, frames: int) -> Marks:
     """Each stays until the next frame that the detector looked at: on one frame it would only flicker."""
     found = Detections.load(file)
     end = np.append(found.examined, frames)[np.searchsorted(found.examined, found.frames, "right")] - 1
-    subjects = json.loads(file.attrs["settings"])["subjects"]
+    settings, model = (json.loads(file.attrs.get(name, "{}")) for name in ("settings", "model"))
+    subjects = model.get("classes") or settings.get("subjects", ["subject"])  # tuned, ours, or imported
     return Marks(
         Tubes(found.frames, end, np.repeat(found.boxes, end - found.frames + 1, axis=0)),
         [subjects[subject] for subject in found.subjects],

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from actloc import store
+from actloc import config, store
 from actloc.errors import UserError, name_some
 from actloc.labels.spreadsheet import as_text
 from actloc.localization.cutting import CONFIDENT, HEADER, Found
@@ -53,6 +53,7 @@ def predict(
     cores: int | None = None,
     device: str = "auto",
     backbone: str | None = None,
+    max_tracks: int | None = None,
 ) -> Prediction:
     """Find a model's actions in video files, folders of videos, or folders of numbered images.
 
@@ -63,6 +64,8 @@ def predict(
         raise UserError("overlays need a folder: give `out`")
     machine = _machine(cores, device)
     trained = load_trained(Path(model), backbone)
+    if max_tracks is not None:
+        trained = trained.following(max_tracks)
     paths, problems = gather(map(Path, [videos] if isinstance(videos, str | os.PathLike) else videos))
     if not paths:
         raise UserError("\n".join(problems.values()) or "no videos were given")
@@ -93,7 +96,7 @@ def predict(
 def _machine(cores: int | None, device: str) -> Machine:
     if cores is not None and cores < 1:
         raise UserError(f"cores is {cores}, and must be 1 or more")
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+    if not re.fullmatch(config.DEVICE, device):
         raise UserError(f"the device is '{device}', and must be auto, cpu, cuda, or one card as in cuda:1")
     # A cluster's job may have fewer cores than its machine.
     available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

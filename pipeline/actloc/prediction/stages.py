@@ -1,9 +1,10 @@
 """The workflow's steps that look at pixels, on videos outside any dataset."""
 
 import io
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 
 from actloc.errors import UserError
@@ -12,11 +13,18 @@ from actloc.prediction.folder import WORK
 from actloc.prediction.inputs import printable
 from actloc.prediction.trained import Trained
 from actloc.progress import say
-from actloc.steps import Machine
+from actloc.steps import Machine, decode, detect, features, link
 from actloc.steps.shard import VideosFailed
 from actloc.video import images
 from actloc.video.probe import probe
 from actloc.workflow.jobs import STEPS, Job
+
+PIXEL_STEPS: dict[str, Callable[[Job, Machine], None]] = {
+    "decode": partial(decode.run, salvage=True),  # events in what is left of a video are still events
+    "detect": detect.run,
+    "link": link.run,
+    "features": features.run,
+}
 
 
 @dataclass(frozen=True)
@@ -43,14 +51,14 @@ def look_at(videos: dict[str, Path], trained: Trained, out: Path, machine: Machi
     failures = {video: fault for video, path in videos.items() if (fault := _fault(path))}
     for fault in failures.values():
         say(f"skipping {fault}")
-    for step in ("decode", "detect", "link", "features"):
+    for step, run in PIXEL_STEPS.items():
         if step == "detect" and "detection" not in trained.networks:
             continue
         sound = {video: path for video, path in videos.items() if video not in failures}
         job = job_for(step, trained, out, sound)
         try:
             with redirect_stdout(io.StringIO()):  # a step's standard output is for its log
-                import_module(f"actloc.steps.{step}").run(job, machine)
+                run(job, machine)
         except VideosFailed as error:
             failures |= error.failures
     return failures

@@ -2,9 +2,9 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ValidationError
 
@@ -22,6 +22,13 @@ class Trained:
     model: Model
     settings: config.Settings
     networks: dict[str, dict[str, Any]]  # by role, the name and revision
+
+    def following(self, max_tracks: int) -> Self:
+        """For footage with more subjects at once than the model's own had."""
+        if max_tracks < 1:
+            raise UserError(f"max_tracks is {max_tracks}, and must be 1 or more")
+        tracking = self.settings.tracking.model_copy(update={"max_tracks": max_tracks})
+        return replace(self, settings=self.settings.model_copy(update={"tracking": tracking}))
 
 
 def load_trained(path: Path, backbone: str | None) -> Trained:

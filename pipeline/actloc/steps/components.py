@@ -68,10 +68,8 @@ def check_tower(model: str) -> str:
     return sha256(Path(model))
 
 
-def detector(
-    record: Mapping[str, Any], subjects: list[str], settings: Detection, device: str, threads: int
-) -> Detect:
-    _use_torch(threads)
+def detector(record: Mapping[str, Any], subjects: list[str], settings: Detection, device: str) -> Detect:
+    _use_torch(1)
     subjects = record.get("classes", subjects)  # a tuned detector finds the actions
     if settings.architecture == "faster_rcnn":
         from actloc.detection import faster_rcnn
@@ -88,7 +86,7 @@ def extractor(record: Mapping[str, Any], settings: Features, device: str, thread
     if settings.backbone == "xclip":
         from actloc.features.xclip import Extractor
 
-        _use_torch(threads)
+        _use_torch(1)
         return Extractor(_hub_folder(record), settings, device).write
     if settings.backbone == "i3d":
         from actloc.features import two_stream
@@ -107,12 +105,13 @@ def tower_stream(record: Mapping[str, Any], settings: Features, device: str, thr
     from actloc.device import claim_device
     from actloc.twostream.stream import MotionStream
 
-    _use_torch(threads)
+    _use_torch(1 if settings.backbone == "xclip" else threads)
     _require(record, check_tower(record["name"]))
     return MotionStream(Path(record["name"]), settings, claim_device(device)).write
 
 
 def _use_torch(threads: int) -> None:
+    """For each operation. Detectors and X-CLIP take one, and give whole frames to a video's threads."""
     import torch
 
     torch.set_num_threads(threads)

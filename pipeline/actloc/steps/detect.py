@@ -11,7 +11,7 @@ def run(job: Job, machine: Machine) -> None:
 
     def prepare(threads: int) -> Work:
         settings = Detection(**job.settings["detection"])
-        detect = components.detector(model, job.settings["subjects"], settings, machine.device, threads)
+        detect = components.detector(model, job.settings["subjects"], settings, machine.device)
         return lambda video, path, file: detect(path, caches.timeline(job, video)).save(file)
 
     run_shard(job, machine, prepare, model)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from actloc import boxes
+from actloc.video.threads import spread
 
 PIXELS = 160 * 120
 SMALLEST_SIDE = 32  # pixels: the matcher needs room for its patches
@@ -16,6 +17,7 @@ CAMERA_TOLERANCE = 0.5  # pixels
 CAMERA_TRIALS = 50
 SAMPLES = 8  # per side of a box
 CALM = 0.3  # the weight of a pixel without activity in the motion of a box
+STEPS_AT_ONCE = 8  # to a thread
 INNER = 0.8  # of each side of a box: the rest is mostly background
 
 
@@ -44,22 +46,34 @@ class Step:
 
 def steps(frames: Iterable[tuple[int, float, np.ndarray]], size: tuple[int, int]) -> Iterator[Step]:
     """The steps of one shot, from their numbers, times and RGB images. Nothing moves into the first."""
+
+    def pairs() -> Iterator[tuple[int, float, np.ndarray, np.ndarray, np.ndarray]]:
+        before = None
+        for number, time, image in frames:
+            grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA)
+            yield number, time, image, grey if before is None else before, grey
+            before = grey
+
+    return spread(lambda pair: _step(*pair), pairs(), STEPS_AT_ONCE)
+
+
+def dense_flow(source: np.ndarray, target: np.ndarray, finest_scale: int) -> np.ndarray:
+    """From each pixel of one grey picture to its place in the other. Scale 1 is half the size of scale 0."""
     matcher = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-    matcher.setFinestScale(0)
-    before = None
-    for number, time, image in frames:
-        grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA)
-        before = grey if before is None else before
-        flow = matcher.calc(grey, before, None)
-        yield Step(number, time, image, flow, _activity(before, grey, flow))
-        before = grey
+    matcher.setFinestScale(finest_scale)
+    return np.asarray(matcher.calc(source, target, None))
+
+
+def _step(number: int, time: float, image: np.ndarray, before: np.ndarray, grey: np.ndarray) -> Step:
+    flow = dense_flow(grey, before, finest_scale=0)
+    return Step(number, time, image, flow, _activity(before, grey, flow))
 
 
 def sample(picture: np.ndarray, corners: np.ndarray) -> np.ndarray:
     """The values on a grid over the middle of each box, row by row: (boxes, SAMPLES ** 2, channels)."""
     height, width = picture.shape[:2]
-    spread = (np.arange(SAMPLES) + 0.5 - SAMPLES / 2) * (INNER / SAMPLES)
-    points = boxes.centres(corners)[..., None] + boxes.sizes(corners)[..., None] * spread
+    places = (np.arange(SAMPLES) + 0.5 - SAMPLES / 2) * (INNER / SAMPLES)
+    points = boxes.centres(corners)[..., None] + boxes.sizes(corners)[..., None] * places
     x, y = points.clip(0, [[width - 1], [height - 1]]).astype(np.intp).swapaxes(0, 1)
     pixels = (y[:, :, None] * width + x[:, None]).reshape(len(corners), SAMPLES**2)
     return picture.reshape(height * width, -1).take(pixels, axis=0)

@@ -23,7 +23,9 @@ class Subject:
     def __init__(self, seen: Sightings, which: int, recent: list[Step]) -> None:
         self.first, self.kind, self.look = recent[0].number, seen.subjects[which], seen.looks[which]
         self.best = 0.0
-        self.settled: list[np.ndarray] = []  # blocks of rows: box, score, activity
+        self.settled = (
+            bytearray()
+        )  # rows of box, score and activity: hours of small arrays take twice the room
         ages = recent[-1].time - np.array([step.time for step in recent])
         self._settle(seen, which, seen.paths[which], faded(seen.scores[which], ages), recent[-1].time)
 
@@ -44,11 +46,11 @@ class Subject:
         # The detector rests while the picture is still, so a subject stays until it is missed.
         present = (ages <= CARRY) | (np.array(self.times) < self.missed_at)
         tail = _rows(np.array(self.ahead), faded(self.score, ages), 0)[(ages > 0) & present]
-        rows = np.concatenate([*self.settled, tail])
+        rows = np.concatenate([np.frombuffer(self.settled, np.float32).reshape(-1, 6), tail])
         return Trail(self.first, self.kind, rows[:, :4], rows[:, 4], rows[:, 5])
 
     def _settle(self, seen: Sightings, which: int, path: np.ndarray, scores: np.ndarray, time: float) -> None:
-        self.settled.append(_rows(path, scores, seen.activity[which]))
+        self.settled += _rows(path, scores, seen.activity[which]).tobytes()
         self.ahead, self.times = [path[-1]], [time]  # at the last sighting and each step since
         self.score: float = seen.scores[which]
         self.best = max(self.best, self.score)

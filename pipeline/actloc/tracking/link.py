@@ -41,7 +41,7 @@ def link(path: Path, timeline: Timeline, detections: Detections, settings: Track
     examined = np.isin(frames, detections.examined)
     rate = len(frames) / timeline.duration
     zoom, linker = (klt.ZOOM, klt.PointFollower) if settings.linker == "klt" else (1, Follower)
-    pictures = read_frames(path, (zoom * width, zoom * height), frames)
+    pictures = read_frames(path, (zoom * width, zoom * height), frames, timeline=timeline)
     images = zip(range(len(frames)), timeline.times[frames], pictures, strict=True)
 
     def draft(steps: Iterable[flow.Step]) -> list[Trail]:
@@ -57,8 +57,11 @@ def link(path: Path, timeline: Timeline, detections: Detections, settings: Track
 
     trails = []
     for first, stop in pairwise(np.searchsorted(frames, [0, *timeline.cuts, len(timeline)])):
-        merged = merge(draft(flow.steps(islice(images, stop - first), (width, height))))
-        visible = [part for trail in merged for part in _in_picture(_smooth(trail, rate), width, height)]
+        visible = [
+            part
+            for trail in merge(draft(flow.steps(islice(images, stop - first), (width, height))))
+            for part in _in_picture(_smooth(trail, rate), width, height)
+        ]
         trails += select(visible, range(first, stop), rate, settings.max_tracks)
     return _on_every_frame(trails, frames, scale, timeline)
 
@@ -88,13 +91,15 @@ def _in_picture(trail: Trail, width: int, height: int) -> list[Trail]:
 
 
 def _on_every_frame(trails: list[Trail], frames: np.ndarray, scale: np.ndarray, timeline: Timeline) -> Tracks:
-    starts, runs, measures = [], [], [np.empty((2, 0), np.float32)]
-    for trail in trails:
+    start, end = frames[np.array([(trail.first, trail.stop - 1) for trail in trails], int).reshape(-1, 2).T]
+    count = (end - start + 1).sum()
+    tracks = Tracks(Tubes(start, end, np.empty((count, 4), np.float32)), *np.empty((2, count), np.float32))
+    for trail, offset in zip(trails, tracks.tubes.offsets, strict=True):
         known = frames[trail.first : trail.stop]
         times = timeline.times[known[0] : known[-1] + 1]
         columns = *(trail.boxes * scale).T, trail.scores, trail.activity
         values = np.array([np.interp(times, timeline.times[known], column) for column in columns], np.float32)
-        starts.append(known[0])
-        runs.append(boxes.clip(values[:4].T, timeline.width, timeline.height))
-        measures.append(values[4:])
-    return Tracks(Tubes.stack(starts, runs), *np.concatenate(measures, axis=1))
+        rows = slice(offset, offset + len(times))
+        tracks.tubes.boxes[rows] = boxes.clip(values[:4].T, timeline.width, timeline.height)
+        tracks.scores[rows], tracks.activity[rows] = values[4:]
+    return tracks

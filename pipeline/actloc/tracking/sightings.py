@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from actloc import boxes
+from actloc.detection.detections import Detections
 from actloc.tracking.flow import SAMPLES, Step, sample
 
 SAME_BOX = 0.6  # IoU above which the weaker of two detections repeats the stronger
+SURE = 0.7  # the score from which a detection counts towards a crowd
 COLOUR_LEVELS = 4  # per channel
 
 
@@ -38,6 +40,13 @@ def distinct(corners: np.ndarray, subjects: np.ndarray) -> np.ndarray:
     """Which of a frame's detections, best first, repeat no better one."""
     alike = (boxes.iou(corners[:, None], corners) > SAME_BOX) & (subjects[:, None] == subjects)
     return np.asarray(~np.triu(alike, 1).any(axis=0) & (boxes.area(corners) > 0))
+
+
+def largest_crowd(found: Detections) -> int:
+    """The most subjects that the detector was sure of on one frame."""
+    sure = np.flatnonzero(found.scores >= SURE)
+    by_frame = np.split(sure, np.flatnonzero(np.diff(found.frames[sure])) + 1)
+    return max(int(distinct(found.boxes[rows], found.subjects[rows]).sum()) for rows in by_frame)
 
 
 def _looks(step: Step, corners: np.ndarray) -> np.ndarray:

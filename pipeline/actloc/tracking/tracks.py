@@ -18,6 +18,7 @@ class Tracks:
     scores: np.ndarray  # one per box: 0 to 1, low where the box was carried or proposed by motion
     activity: np.ndarray  # one per box: how much moves in it against the background
     labels: list[str] | None = None  # one per track: its action, if the detector knows actions
+    crowd: int = 0  # the most subjects that the detector was sure of on one frame, with a track or without
 
     def save(self, file: h5py.File) -> None:
         tubes = self.tubes
@@ -30,6 +31,7 @@ class Tracks:
             file, "scores", self.scores, "confidence in each box, 0 to 1; low where nothing was detected"
         )
         store.put(file, "activity", self.activity, "how much moves in each box; 0 for nothing")
+        file.attrs["crowd"] = self.crowd
         if self.labels is not None:
             labels = np.array(self.labels, str)
             store.put(file, "labels", labels, "the action that the detector saw on each track")
@@ -38,7 +40,7 @@ class Tracks:
     def load(cls, file: h5py.File) -> Self:
         tubes = Tubes(file["start_frame"][:], file["end_frame"][:], file["boxes"][:])
         labels = list(file["labels"].asstr()[:]) if "labels" in file else None
-        return cls(tubes, file["scores"][:], file["activity"][:], labels)
+        return cls(tubes, file["scores"][:], file["activity"][:], labels, int(file.attrs.get("crowd", 0)))
 
 
 def whole_picture(timeline: Timeline) -> Tracks:

@@ -33,7 +33,8 @@ def lessons_in(
     path: Path, timeline: Timeline, examples: list[Example], learner: Learner, pixels: int
 ) -> list[Lesson]:
     """From one video's examples, in order of frame."""
-    images = read_frames(path, learner.input_size(timeline, pixels), [example.frame for example in examples])
+    wanted = [example.frame for example in examples]
+    images = read_frames(path, learner.input_size(timeline, pixels), wanted, timeline=timeline)
     whole = np.array([timeline.width, timeline.height] * 2, np.float32)
     lessons = []
     for example, image in zip(examples, images, strict=True):

@@ -1,68 +1,69 @@
 """One pass over a video that finds its timeline, size, rotation and shot cuts."""
 
+from array import array
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import av
 import numpy as np
 
 from actloc.errors import UserError
+from actloc.video import damage, limits, threads
 from actloc.video.frames import Scaler, decoded, open_video, read_frames
-from actloc.video.probe import declared_duration, probe
+from actloc.video.probe import Probe, probe
 from actloc.video.shots import THUMBNAIL, find_cuts
 from actloc.video.timeline import Timeline
 
 MOST_DAMAGED = 0.05  # of the frames
-# Whole files too fall short of what they declare, but by less than this.
-SLACK_SECONDS, SLACK_SHARE, SLACK_FRAMES = 1.0, 0.1, 3
 
 
-def decode(path: Path) -> Timeline:
+def decode(path: Path, salvage: bool = False) -> Timeline:
+    """A file that has lost a stretch is refused. With `salvage`, its timeline's `damage` says so instead."""
     shown = probe(path)
-    if path.is_dir():
-        cuts = find_cuts(read_frames(path, THUMBNAIL, range(shown.frames), "bgr24"), shown.rate)
-        times, damage = np.arange(shown.frames) / shown.rate, ""
-    else:
-        times, cuts, damage = _read_through(path, shown.rate)
-    return Timeline(times, shown.rate, shown.width, shown.height, shown.rotation, cuts, damage)
+    if not path.is_dir():
+        return _read_through(path, shown, salvage, threads.available())
+    cuts = find_cuts(read_frames(path, THUMBNAIL, range(shown.frames), "bgr24"), shown.rate)
+    return _timeline(shown, np.arange(shown.frames) / shown.rate, cuts)
 
 
-def _read_through(path: Path, rate: float) -> tuple[np.ndarray, np.ndarray, str]:
-    """A file's times, its cuts, and what is wrong with it."""
-    with open_video(path) as stream:
-        damaged: list[int | None] = []
-        declared, stamps, last_held = declared_duration(stream), [], 0.0
+def _timeline(shown: Probe, times: np.ndarray, cuts: np.ndarray) -> Timeline:
+    return Timeline(times, shown.rate, shown.width, shown.height, shown.rotation, cuts)
 
-        def thumbnails() -> Iterator[np.ndarray]:
-            nonlocal last_held
-            shrink = Scaler(THUMBNAIL, "bgr24")
-            for frame in decoded(stream, damaged):
-                stamps.append(frame.time)
+
+def _read_through(path: Path, shown: Probe, salvage: bool, decoders: int) -> Timeline:
+    damaged: list[int] = []
+    stamps, last_held, rate = array("d"), 0.0, shown.rate
+
+    def thumbnails() -> Iterator[np.ndarray]:
+        nonlocal last_held
+        shrink = Scaler(THUMBNAIL, "bgr24")
+        with open_video(path, decoders) as stream:
+            for frame in decoded(stream, lambda: damaged.append(len(stamps))):
+                if damaged and decoders > 1:
+                    return
+                stamps.append(np.nan if frame.time is None else frame.time)
+                limits.check_length(path, len(stamps), stamps[-1] - stamps[0])
                 last_held = float(frame.duration * (frame.time_base or 0))
                 yield shrink(frame, 0)
 
-        cuts = find_cuts(thumbnails(), rate)
+    cuts = find_cuts(thumbnails(), rate)
+    if damaged and decoders > 1:  # threads lose other frames around a bad one, and would number the rest anew
+        return _read_through(path, shown, salvage, 1)
     if len(damaged) > max(MOST_DAMAGED * len(stamps), 1):
         raise UserError(f"{path}: is damaged: {len(damaged)} frames cannot be decoded, and {len(stamps)} can")
-    times = _times(np.array(stamps, float), rate)
-    faults = [f"{len(damaged)} of its frames cannot be decoded"] if damaged else []
-    reached = times[-1] + max(last_held, 1 / rate)
-    if declared <= 0:
-        reached, declared = _all_streams(path)
-    if declared - reached > max(min(SLACK_SECONDS, SLACK_SHARE * declared), SLACK_FRAMES / rate):
-        faults.append(f"it ends at {times[-1]:.1f} s of the {declared:.1f} s that it declares")
-    return times, cuts, " and ".join(faults)
-
-
-def _all_streams(path: Path) -> tuple[float, float]:
-    """Where a file ends and where it should, if it declares that only for picture and sound together."""
-    with open_video(path) as stream:
-        container: Any = stream.container
-        if container.format.name not in ("matroska,webm", "flv") or not container.duration:
-            return 0, 0
-        ends = (((one.pts or 0) + (one.duration or 0)) * (one.time_base or 0) for one in container.demux())
-        return float(max(ends)), container.duration / av.time_base
+    timeline = _timeline(shown, _times(np.array(stamps), rate), cuts)
+    limits.check_length(path, len(timeline), timeline.duration)
+    lost = damage.losses(path, timeline.times, timeline.times[-1] + max(last_held, 1 / rate), rate)
+    faults = " and ".join(([f"{len(damaged)} of its frames cannot be decoded"] if damaged else []) + lost)
+    # A capture that starts between two key frames has bad ones before its first.
+    in_a_row = np.bincount(np.array(damaged, int))[1:].max(initial=0)
+    if not salvage and (lost or in_a_row > damage.slack(timeline.duration, rate) * rate):
+        raise UserError(
+            f"{path}: is damaged: {faults}. Copy it again, or keep what is left of it "
+            "with `ffmpeg -i VIDEO NEW.mp4`."
+        )
+    numbers = timeline.stamped_at(np.array(stamps) - stamps[0])
+    return replace(timeline, damage=faults, stamped=not faults and (numbers == np.arange(len(stamps))).all())
 
 
 def _times(stamps: np.ndarray, rate: float) -> np.ndarray:

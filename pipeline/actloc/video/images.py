@@ -8,11 +8,11 @@ from fractions import Fraction
 from pathlib import Path
 
 from actloc.errors import UserError
+from actloc.video.limits import FASTEST, SLOWEST
 
 EXTENSIONS = frozenset({"bmp", "jpeg", "jpg", "pgm", "png", "ppm", "tif", "tiff", "webp"})
 RATE_FILE = "fps.txt"
 DEFAULT_RATE = 25.0
-SLOWEST, FASTEST = 0.001, 10_000  # frames per second
 NUMBER = re.compile(r"[0-9]+")
 
 

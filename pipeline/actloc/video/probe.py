@@ -1,5 +1,6 @@
 """What a video is, from its header and first frame: milliseconds, where `decode` reads all of it."""
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +9,11 @@ from typing import Any
 import av
 
 from actloc.errors import UserError
-from actloc.video import images
+from actloc.video import images, limits
 from actloc.video.frames import decoded, open_video, quarter_turns, read_image
 
 DOUBTFUL_RATE = 200  # frames a second: a browser's recording gives the rate of its clock, 1000
+UNCOUNTED = 2**30  # frames: what an AVI file declares that was written to a pipe
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,21 @@ class Probe:
 
 
 def probe(path: Path) -> Probe:
-    if path.is_dir():
-        files, rate = images.numbered(path), images.rate_of(path)
-        first = read_image(files[0])
-        return Probe(first.width, first.height, 0, rate, len(files) / rate, len(files))
+    """A video beyond the limits is refused."""
+    shown = _of_images(path) if path.is_dir() else _of_file(path)
+    limits.check_size(path, shown.width, shown.height)
+    limits.check_rate(path, shown.rate)
+    limits.check_length(path, shown.frames, shown.duration)
+    return shown
+
+
+def _of_images(folder: Path) -> Probe:
+    files, rate = images.numbered(folder), images.rate_of(folder)
+    first = read_image(files[0])
+    return Probe(first.width, first.height, 0, rate, len(files) / rate, len(files))
+
+
+def _of_file(path: Path) -> Probe:
     with open_video(path) as stream:
         frame = next(decoded(stream), None)
         if frame is None:
@@ -37,7 +50,7 @@ def probe(path: Path) -> Probe:
         rate, turns = float(stream.guessed_rate or 25), quarter_turns(frame)
         # Players widen the picture where its pixels are not square.
         size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
-        duration, frames = declared_duration(stream), stream.frames
+        duration, frames = declared_duration(stream), _declared_frames(stream)
         comment = stream.container.metadata.get("comment", "")
     if duration <= 0 or rate > DOUBTFUL_RATE:
         span, frames = _from_packets(path, rate)
@@ -51,7 +64,9 @@ def probe(path: Path) -> Probe:
 def declared_duration(stream: av.VideoStream) -> float:
     """Of the picture, whose sound may go on for longer. 0 or less if the file does not say."""
     if stream.time_base and stream.container.format.name == "avi":
-        return float(stream.frames * stream.time_base)  # its duration is estimated from what is there
+        return float(
+            _declared_frames(stream) * stream.time_base
+        )  # its duration is estimated from what is there
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
     # Matroska gives the time of the track's end as a tag.
@@ -60,12 +75,20 @@ def declared_duration(stream: av.VideoStream) -> float:
     return end - float((stream.start_time or 0) * (stream.time_base or 0))
 
 
+def _declared_frames(stream: av.VideoStream) -> int:
+    return 0 if stream.frames == UNCOUNTED else stream.frames
+
+
 def _from_packets(path: Path, rate: float) -> tuple[float, int]:
     """Seconds from the first frame to the last, and their number: a raw stream declares neither."""
     with open_video(path) as stream:
         container: Any = stream.container
-        stamps = [packet.pts for packet in container.demux(stream) if packet.size]
-        known = [stamp for stamp in stamps if stamp is not None]
-        if known and stream.time_base:
-            return float((max(known) - min(known)) * stream.time_base), len(stamps)
-    return (len(stamps) - 1) / rate, len(stamps)
+        count, low, high = 0, math.inf, -math.inf
+        for packet in container.demux(stream):
+            count += packet.size > 0
+            limits.check_length(path, count, 0)
+            if packet.size and packet.pts is not None:
+                low, high = min(low, packet.pts), max(high, packet.pts)
+        if low <= high and stream.time_base:
+            return float((high - low) * stream.time_base), count
+    return (count - 1) / rate, count

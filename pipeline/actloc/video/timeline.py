@@ -10,6 +10,7 @@ from actloc import store
 
 # Containers round timestamps, Matroska to a millisecond; so do people who type times.
 TIME_TOLERANCE = 1e-3
+SAME_STAMP = 1e-6  # seconds
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Timeline:
     rotation: int  # degrees anticlockwise, already applied to width and height
     cuts: np.ndarray  # the first frame of each shot but the first
     damage: str = ""  # in words, if frames are missing
+    stamped: bool = False  # the file is whole, and `times` are its frames' own timestamps, less the first
 
     def __len__(self) -> int:
         return len(self.times)
@@ -44,6 +46,11 @@ class Timeline:
         """The frame on screen at each time; the first or last frame for times outside the video."""
         return np.maximum(np.searchsorted(self.times, seconds + TIME_TOLERANCE, side="right") - 1, 0)
 
+    def stamped_at(self, seconds: np.ndarray | float) -> np.ndarray:
+        """The frame that appears at exactly each time; -1 where none does."""
+        frames = np.searchsorted(self.times, seconds - SAME_STAMP).clip(max=len(self) - 1)
+        return np.where(np.abs(self.times[frames] - seconds) <= SAME_STAMP, frames, -1)
+
     def units(self, length: float) -> np.ndarray:
         """For each frame, which piece it falls in when the video is cut every `length` seconds."""
         return np.floor((self.times + TIME_TOLERANCE) / length).astype(np.int64)
@@ -52,6 +59,7 @@ class Timeline:
         store.put(file, "times", self.times, "when each decoded frame is shown", units="seconds")
         store.put(file, "cuts", self.cuts, "the first frame of each shot but the first", units="frames")
         file.attrs.update(rate=self.rate, width=self.width, height=self.height, rotation=self.rotation)
+        file.attrs["stamped"] = self.stamped
         if self.damage:
             file.attrs["damage"] = self.damage
 
@@ -59,4 +67,5 @@ class Timeline:
     def load(cls, file: h5py.File) -> Self:
         width, height, rotation = (int(file.attrs[name]) for name in ("width", "height", "rotation"))
         rate, damage = float(file.attrs["rate"]), file.attrs.get("damage", "")
-        return cls(file["times"][:], rate, width, height, rotation, file["cuts"][:], damage)
+        stamped = bool(file.attrs.get("stamped", False))
+        return cls(file["times"][:], rate, width, height, rotation, file["cuts"][:], damage, stamped)

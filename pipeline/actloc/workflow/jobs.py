@@ -32,7 +32,7 @@ TUNING = tuple(f"tuning.{key}" for key in Tuning.model_fields if key != "linker"
 
 STEPS = {
     "fetch": Step(1),
-    "decode": Step(2, (), "timelines"),
+    "decode": Step(3, (), "timelines"),
     "detect": Step(1, ("subjects", "detection"), "detections", ("timelines",)),
     "link": Step(2, ("subjects", "tracking", "tuning"), "tracks", ("timelines", "detections")),
     "features": Step(2, ("features",), "features", ("timelines", "tracks")),
