@@ -142,14 +142,18 @@ def test_a_killed_run_resumes_and_ends_as_a_whole_one_does(stripes, tmp_path, mo
             raise KeyboardInterrupt
         return real(questions, scores)
 
-    whole, history = run("whole.pt")
+    whole, history = run("whole.h5")
     monkeypatch.setattr(pretext.Questions, "loss", dying)
     with pytest.raises(KeyboardInterrupt):
-        run("killed.pt")
-    resumed, resumed_history = run("killed.pt")
+        run("killed.h5")
+    resumed, resumed_history = run("killed.h5")
     assert len(calls) == 7
     assert resumed_history.curve == history.curve
     assert all(map(torch.equal, whole.state_dict().values(), resumed.state_dict().values()))
+
+    (tmp_path / "killed.h5").write_bytes((tmp_path / "killed.h5").read_bytes()[:-100] + bytes(100))
+    assert run("killed.h5")[1].curve == history.curve
+    assert len(calls) == 7 + 6
 
 
 @pytest.mark.parametrize("ahead", [0, 2, 9])

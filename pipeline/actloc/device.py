@@ -22,10 +22,14 @@ from actloc.progress import say
 T = TypeVar("T")
 
 
-def claim_device(name: str) -> torch.device:
+def chosen_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if _gpu_works() else "cpu"
-    device = torch.device(name)
+    return torch.device(name)
+
+
+def claim_device(name: str) -> torch.device:
+    device = chosen_device(name)
     if device.type == "cuda":
         if (device.index or 0) >= torch.cuda.device_count():
             raise UserError(f"`device` is {name}, but PyTorch finds no such GPU here. Set `device: auto`.")

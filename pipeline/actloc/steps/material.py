@@ -34,9 +34,9 @@ def examples(job: Job, table: pd.DataFrame) -> Labelled:
 def checkpoint(job: Job, *sources: Any) -> Path:
     """Named after all that training depends on. The job's checkpoints under other names are removed."""
     path = (
-        job.folder / "checkpoints" / f"{job.request.stem}.{digest([job.version, job.settings, sources])}.pt"
+        job.folder / "checkpoints" / f"{job.request.stem}.{digest([job.version, job.settings, sources])}.h5"
     )
-    for other in path.parent.glob(f"{job.request.stem}.*.pt"):
+    for other in path.parent.glob(f"{job.request.stem}.*.h5"):
         if other != path:
             other.unlink()
     return path

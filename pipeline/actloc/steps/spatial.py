@@ -1,6 +1,6 @@
 """Write pretraining/spatial.json: which frozen tower, and the sizes at which the towers see."""
 
-from actloc.device import claim_device
+from actloc.device import chosen_device
 from actloc.files import write_json
 from actloc.steps import Machine
 from actloc.twostream.spatial import revision_of
@@ -13,7 +13,8 @@ LARGE, STILL_SIZES = 128, (160, 224)  # beside a small motion tower, and beside 
 
 def run(job: Job, machine: Machine) -> None:
     asked = job.settings["pretraining"]
-    size = asked["size"] or (CPU_SIZE if claim_device(machine.device).type == "cpu" else PUBLISHED_SIZE)
+    # The GPU is not claimed: on a cluster, this job runs where there is none.
+    size = asked["size"] or (CPU_SIZE if chosen_device(machine.device).type == "cpu" else PUBLISHED_SIZE)
     record = {"name": asked["spatial"], "revision": revision_of(asked["spatial"])}
     record |= {"size": size, "still_size": STILL_SIZES[size >= LARGE]}
     write_json(job.folder / "pretraining" / "spatial.json", record)

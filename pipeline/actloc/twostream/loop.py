@@ -1,5 +1,6 @@
 """The training loop, which records a learning curve and resumes from its last checkpoint."""
 
+import io
 import math
 import time
 from collections import deque
@@ -12,8 +13,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from actloc import store
 from actloc.errors import UserError
-from actloc.files import atomic
 from actloc.progress import say, spell_duration
 
 POINTS = 12  # on a curve
@@ -51,11 +52,8 @@ def train(
     """A step's batch and dropout depend only on its number, so a resumed run ends as a whole one does."""
     optimiser = torch.optim.AdamW(model.parameters(), betas=BETAS, weight_decay=schedule.decay, fused=True)
     history = History()
-    if schedule.checkpoint and schedule.checkpoint.exists():
-        saved = torch.load(schedule.checkpoint, map_location="cpu", weights_only=True)
-        model.load_state_dict(saved["model"])
-        optimiser.load_state_dict(saved["optimiser"])
-        history = History(**saved["history"])
+    if schedule.checkpoint and store.stamp_of(schedule.checkpoint):  # a damaged one has none
+        history = _resume(schedule.checkpoint, model, optimiser)
         say(f"{schedule.title}: resuming after step {history.step} of {schedule.steps}")
     points = {math.ceil(schedule.steps * point / POINTS) for point in range(1, POINTS + 1)}
     steps = range(history.step, schedule.steps)
@@ -82,14 +80,27 @@ def train(
                 history.curve.append({"step": history.step, **measure()})
             model.train()
         if schedule.checkpoint and (step == steps[-1] or time.monotonic() - saved_at > CHECKPOINT_EVERY):
-            state = {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
-            with atomic(schedule.checkpoint) as partial:
-                torch.save(state | {"history": vars(history)}, partial)
+            _save(schedule.checkpoint, model, optimiser, history)
             saved_at = time.monotonic()
             left = spell_duration(history.seconds * (schedule.steps / history.step - 1))
             say(f"{schedule.title}: step {history.step} of {schedule.steps}, about {left} left")
     model.eval()
     return history
+
+
+def _save(path: Path, model: torch.nn.Module, optimiser: torch.optim.Optimizer, history: History) -> None:
+    packed = io.BytesIO()
+    torch.save([model.state_dict(), optimiser.state_dict(), vars(history)], packed)
+    with store.create(path, "checkpoint", {"stamp": str(history.step)}) as file:
+        store.put(file, "state", np.frombuffer(packed.getbuffer(), np.uint8), "as torch.save wrote it")
+
+
+def _resume(path: Path, model: torch.nn.Module, optimiser: torch.optim.Optimizer) -> History:
+    with store.read(path, "checkpoint") as file:
+        weights, moments, history = torch.load(io.BytesIO(file["state"][:]), "cpu", weights_only=True)
+    model.load_state_dict(weights)
+    optimiser.load_state_dict(moments)
+    return History(**history)
 
 
 def _rate_share(done: float) -> float:

@@ -40,7 +40,7 @@ class PretextNetwork(nn.Module):
 
 
 def load_pretext(path: Path) -> PretextNetwork:
-    advice = "Delete it, and it will be made again."
+    advice = "`actloc run` makes it anew."
     weights = read_checkpoint(path, advice)
     network = PretextNetwork(int(weights["motion.input_size"]), len(weights["spatial.0.running_mean"]))
     load_weights(network, weights, path, advice)

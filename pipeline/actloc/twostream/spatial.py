@@ -18,6 +18,7 @@ def revision_of(name: str) -> str:
     """Downloads the model if it must."""
     if _is_timm(name):
         return models.revision_of(name, models.locate(name))
+    _from_torchvision(name)
     return str(_torchvision_weights(name))
 
 
