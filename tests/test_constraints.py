@@ -47,7 +47,7 @@ def pictures(rows, scene=None, **options):
     scene, drawn = scene or make_scene(), []
     for layer in ask(rows, scene, **options)[0]:
         letters = []
-        for allowed, doubt in zip(layer.videos[0].allowed, layer.doubtful[0], strict=True):
+        for allowed, doubt in zip(layer.videos[0].allowed, layer.videos[0].doubtful, strict=True):
             names = "".join(np.array(CLASSES)[layer.labels][allowed[:-1]])
             letter = "*" if len(names) > 1 else names if allowed[-1] else names.upper()
             letters.append(letter or ("?" if doubt.any() else "."))
@@ -213,7 +213,7 @@ def test_the_order_of_rows_does_not_matter():
 def doubts(rows, **options):
     """The classes in doubt on each tracklet of the left track."""
     (layer,), _ = ask(rows, **options)
-    return ["".join(np.array(CLASSES)[cells]) for cells in layer.doubtful[0][::2]]
+    return ["".join(np.array(CLASSES)[cells]) for cells in layer.videos[0].doubtful[::2]]
 
 
 def test_partial_labels_leave_all_in_doubt_but_their_marks_and_a_second_around():
@@ -237,7 +237,7 @@ def test_beyond_a_moment_only_its_own_class_is_in_doubt():
 
 def test_freeing_allows_just_the_doubtful_actions():
     (layer,), _ = ask([during("a", 0, 23)], make_scene((0, 99, LEFT)), partial=["v"])
-    (after,) = layer.freed()
+    after = layer.videos[0].freed()
     changed = after.allowed != layer.videos[0].allowed
     assert changed[9].tolist() == [True] * 3 + [False] and not changed[4].any()  # 4 is just after the mark
 
@@ -333,7 +333,7 @@ def test_constraints_survive_their_file(tmp_path, layers):
     def plain(layer):
         return (
             layer.labels,
-            np.concatenate(layer.doubtful).tolist(),
+            [video.doubtful.tolist() for video in layer.videos],
             [
                 (video.name, video.allowed.tolist(), [(bag.label, list(bag.rows)) for bag in video.bags])
                 for video in layer.videos

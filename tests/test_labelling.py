@@ -131,7 +131,7 @@ def test_a_video_declared_empty_is_background_even_in_a_partial_table(labels, do
     constraints.run(job, None)
     with store.read(MODEL.with_name("constraints.h5")) as file:
         (layer,) = stored.load_layers(file)[1]
-    assert [cells.any() for cells in layer.doubtful] == doubted
+    assert [video.doubtful.any() for video in layer.videos] == doubted
 
 
 def suggested(model=MODEL, count=20):

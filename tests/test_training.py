@@ -1,6 +1,7 @@
 from dataclasses import replace
 from functools import partial
-from tempfile import TemporaryFile
+from pathlib import Path
+from tempfile import gettempdir
 
 import h5py
 import numpy as np
@@ -18,7 +19,8 @@ from actloc.training.examples import gather
 from actloc.training.kernel import SHARPNESS, fit_kernel
 from actloc.training.model import Model
 from actloc.training.prior import prominence
-from actloc.training.shape import learn_shape
+from actloc.training.shape import learn_shape, matches
+from actloc.training.sheet import Sheet
 from actloc.training.train import train
 from scenes import seen_of, still
 
@@ -61,9 +63,14 @@ def fit(labelled, classes=2, directions=None, **changes):
         for name, one in seen.items()
     }
     layers, _ = build(instances, scenes, names, SETTINGS.constraints)
-    with TemporaryFile() as described, TemporaryFile() as mapped:
-        examples = gather(list(seen), seen.__getitem__, settings, described)
-        return train(names, layers, examples, directions, settings, mapped)[0]
+    examples = gather(seen.values(), sum(map(len, layers[0].videos)), settings, Path(gettempdir()))
+    return train(names, layers, examples, directions, settings)[0]
+
+
+def sheet_of(values):
+    sheet = Sheet(Path(gettempdir()), *values.shape)
+    sheet[:] = values
+    return sheet
 
 
 def scores(model, seen):
@@ -173,7 +180,7 @@ def test_the_kernel_learns_what_no_line_separates():
 
 def test_with_every_point_a_landmark_the_features_give_the_kernel():
     points = np.random.default_rng(0).normal(3, [1, 100, 0.01, 0], (60, 4)).astype(np.float32)
-    kernel, _, whitener = fit_kernel(points, np.ones(4), np.zeros(4), np.ones(60), 60, 0)
+    kernel, _, whitener = fit_kernel(sheet_of(points), np.ones(4), np.zeros(4), np.ones(60), 60, 0)
     unit = (points[:, :3] - points[:, :3].mean(axis=0)) / points[:, :3].std(axis=0) / np.sqrt(3)
     mapped = kernel.similarities(points) @ whitener
     products = mapped @ mapped.T
@@ -185,7 +192,8 @@ def test_held_out_scores_are_those_of_a_ridge_fitted_without_the_fold():
     random = np.random.default_rng(0)
     matrix, targets = random.normal(1, 1, (5000, 6)).astype(np.float32), random.random((5000, 2))
     fold = random.integers(FOLDS, size=5000)
-    held_out = CrossFit(matrix, fold, 0.1).predict(targets + matrix[:, :2])
+    parts = CrossFit(sheet_of(matrix), fold, 0.1).predict(sheet_of(targets + matrix[:, :2]))
+    held_out = np.concatenate([scores for _, scores in parts])
     for number in range(FOLDS):
         weights, bias = Ridge(matrix[fold != number], 0.1).fit((targets + matrix[:, :2])[fold != number])
         assert held_out[fold == number] == pytest.approx(matrix[fold == number] @ weights + bias, abs=1e-3)
@@ -197,10 +205,11 @@ def test_each_class_learns_its_own_box_from_one_box_an_instance():
 
     def labelled(number):
         seen = seen_of([still(0, 159, 100 + 10 * number, 60 + number), still(0, 159, 1500)])
-        return [instance(number % 2, None, 9, drawn(seen.boxes[0], number % 2))], seen.tracks, seen.timeline
+        boxed = instance(number % 2, None, 9, drawn(seen.boxes[0], number % 2))
+        return next(matches([boxed], seen.tracks, seen.timeline, 1))
 
     model, seen = (
-        Model(["a", "b"], *[None] * 4, shape=learn_shape(map(labelled, range(80)), 2, 1)),
+        Model(["a", "b"], *[None] * 4, shape=learn_shape(map(labelled, range(80)), 2)),
         seen_of([still(0, 9, 500)]),
     )
     wanted = np.array([drawn(seen.boxes[0], label) for label in (0, 1)])
@@ -258,7 +267,7 @@ def test_a_class_that_cannot_be_learnt_gives_no_events(bounds):
 def test_a_class_without_boxes_does_not_take_anothers_shape():
     seen = seen_of([ACTOR])
     wide = [instance(0, None, 9, seen.boxes[0] + [-40, 0, 40, 0])], seen.tracks, seen.timeline
-    shape = learn_shape([wide] * 20, 2, 1)
+    shape = learn_shape(list(matches(*wide, 1)) * 20, 2)
     assert shape[0].any() and not shape[1].any()
 
 

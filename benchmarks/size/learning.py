@@ -102,7 +102,8 @@ def make_dataset(case: Case) -> Job:
     write_json(job.folder / "truth.json", {"test_videos": [f"v{n}" for n in range(case.videos, count)]})
     for role in config.models_used(job.settings):
         write_json(job.folder / "models" / f"{role}.json", {"revision": ""})
-    np.save(names_file(job, sorted(set(labels["label"]))), looks.T[looks.shape[1] // 2 :])
+    with store.create(names_file(job, sorted(set(labels["label"]))), "names", {"stamp": ""}) as file:
+        file["directions"] = looks.T[looks.shape[1] // 2 :]
     return job
 
 

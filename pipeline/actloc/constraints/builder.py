@@ -5,11 +5,11 @@ from collections.abc import Container, Mapping
 import numpy as np
 
 from actloc import config
-from actloc.constraints import paper
+from actloc.constraints import limits, paper
 from actloc.constraints.claims import Claim, claim, without_neighbours
 from actloc.constraints.doubt import doubtful
 from actloc.constraints.instances import Instance
-from actloc.constraints.layers import Layer, busy, separate, simultaneous
+from actloc.constraints.layers import Asked, Layer, busy, packed, separate, simultaneous
 from actloc.constraints.permissions import permitted
 from actloc.constraints.scene import Scene
 from actloc.constraints.tally import Tally
@@ -27,15 +27,20 @@ def build(
 
     The `partial` videos may show more than their instances.
     """
+    limits.check_classes(classes)
     pairs = np.zeros((len(classes), len(classes)), bool)
-    for video in instances:
-        if settings.rules != "paper" and len({one.label for one in instances[video]}) > 1:
+    for video, listed in instances.items():
+        several = len({one.label for one in listed}) > 1 and any(one.timed for one in listed)
+        if several and settings.rules != "paper":
             scene = scenes[video]
-            pairs |= simultaneous(_claims(instances[video], scene, settings), scene, len(classes))
+            limits.check_video(video, scene, classes)
+            pairs |= simultaneous(_claims(listed, scene, settings), scene, len(classes))
 
-    layers, tally = [Layer(labels, [], []) for labels in separate(pairs)], Tally(classes)
+    layers, tally = [Layer(labels, []) for labels in separate(pairs)], Tally(classes)
+    size = limits.Size()
     for video in instances:
         scene = scenes[video]
+        limits.check_video(video, scene, classes)
         claims, given_up = _claims(instances[video], scene, settings), []
         for layer in layers:
             own = [one for one in claims if one.instance.label in layer.labels]
@@ -49,8 +54,8 @@ def build(
                 allowed[:, :-1] &= ~doubt
             bags, taken = _bags(own, allowed, layer.labels, units, handover)
             constraints, dropped = feasible(Constraints(allowed, bags, video))
-            layer.videos.append(constraints)
-            layer.doubtful.append(doubt)
+            layer.videos.append(Asked(video, constraints.bags, len(layer.labels), packed(allowed, doubt)))
+            size.add(layer.videos[-1])
             for bag in [*taken, *(bags[index] for index in dropped)]:
                 given_up.append((layer.labels[bag.label], scene.extent(np.asarray(bag.rows))))
         tally.add(video, scene, claims, given_up)

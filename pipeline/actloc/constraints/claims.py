@@ -26,7 +26,7 @@ class Claim:
     @property
     def timed(self) -> bool:
         """It goes on throughout its span, rather than somewhere in it."""
-        return self.instance.exact or len(self.instance.moments) > 0
+        return self.instance.timed
 
     def likeliest(self, units: np.ndarray) -> np.ndarray:
         """A mask of `rows`: the best fit of each time unit, or all of a unit where nothing fits."""

@@ -22,6 +22,11 @@ class Instance:
     is_point: np.ndarray
 
     @property
+    def timed(self) -> bool:
+        """It is known to go on at some time, rather than somewhere in a stretch."""
+        return self.exact or len(self.moments) > 0
+
+    @property
     def dense(self) -> bool:
         """It has a box or a point on every frame."""
         return self.exact and self.bounds is not None and len(self.marked) > self.bounds[1] - self.bounds[0]

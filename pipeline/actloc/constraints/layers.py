@@ -4,36 +4,65 @@ The solver gives a tracklet one label. Its cost is a sum over the classes, which
 so classes that are labelled at once go into separate problems, or layers, each with a background of its own.
 """
 
-from collections.abc import Container
-from dataclasses import dataclass, replace
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from actloc.constraints.claims import Claim
 from actloc.constraints.scene import Scene
-from actloc.solver import Constraints
+from actloc.solver import Bag, Constraints
 
 TOGETHER = 1.0  # seconds, or half an instance. Less is one action ending as the next begins.
 
 
 @dataclass(frozen=True)
+class Asked:
+    """What one video's labels ask in one layer. Every video's is in memory, so a mask takes a bit a cell."""
+
+    name: str
+    bags: Sequence[Bag]
+    width: int  # the layer's labels
+    bits: np.ndarray  # see `packed`
+
+    def __len__(self) -> int:
+        return len(self.bits)
+
+    @property
+    def allowed(self) -> np.ndarray:
+        """(tracklets, labels + 1), background last."""
+        return unpacked(self.bits, self.width)[0]
+
+    @property
+    def doubtful(self) -> np.ndarray:
+        """(tracklets, labels): not `allowed`, but only by presumption."""
+        return unpacked(self.bits, self.width)[1]
+
+    def freed(self, only_marked: bool = False) -> Constraints:
+        """With the doubtful actions allowed: all, or those that the video has marks of."""
+        allowed, doubtful = unpacked(self.bits, self.width)
+        columns = sorted({bag.label for bag in self.bags}) if only_marked else slice(self.width)
+        allowed[:, columns] |= doubtful[:, columns]
+        return Constraints(allowed, self.bags, self.name)
+
+
+def packed(allowed: np.ndarray, doubtful: np.ndarray) -> np.ndarray:
+    """A row of bytes for each tracklet."""
+    return np.packbits(np.hstack([allowed, doubtful]), axis=1)
+
+
+def unpacked(bits: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    both = np.unpackbits(bits, axis=1, count=2 * width + 1).view(bool)
+    return both[:, : width + 1], both[:, width + 1 :]
+
+
+@dataclass(frozen=True)
 class Layer:
     labels: list[int]  # the classes of its columns, ascending; background is one more column
-    videos: list[Constraints]  # all the training videos, in the same order in every layer
-    doubtful: list[np.ndarray]  # by video, (tracklets, labels): barred in `videos`, but only by presumption
-
-    def freed(self, only_marked: bool = False) -> list[Constraints]:
-        """The constraints, with the doubtful actions allowed: all, or those that the video has marks of."""
-        freed = []
-        for video, cells in zip(self.videos, self.doubtful, strict=True):
-            if only_marked:
-                cells = cells & np.isin(np.arange(len(self.labels)), [bag.label for bag in video.bags])
-            freed.append(replace(video, allowed=video.allowed | np.pad(cells, [(0, 0), (0, 1)])))
-        return freed
+    videos: list[Asked]  # all the training videos, in the same order in every layer
 
     def only(self, videos: Container[str]) -> "Layer":
-        kept = [index for index, video in enumerate(self.videos) if video.name in videos]
-        return Layer(self.labels, [self.videos[i] for i in kept], [self.doubtful[i] for i in kept])
+        return Layer(self.labels, [video for video in self.videos if video.name in videos])
 
 
 def busy(claims: list[Claim], scene: Scene, classes: int) -> np.ndarray:

@@ -16,7 +16,7 @@ def permitted(claims: list[Claim], scene: Scene, labels: list[int]) -> np.ndarra
         column, bounds = labels.index(one.instance.label), one.instance.bounds
         hit[one.hit], missed[one.missed] = True, True
         if bounds is None:
-            anywhere[int(one.boxed), :, column] |= ~np.isin(np.arange(len(scene.tracks)), one.missed)
+            anywhere[int(one.boxed), np.delete(np.arange(len(scene.tracks)), one.missed), column] = True
         elif not (one.boxed and one.instance.dense):
             rows = scene.inside(bounds)
             (boxed if one.boxed else unboxed)[rows[~np.isin(track[rows], one.missed)], column] = True

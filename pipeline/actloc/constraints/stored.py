@@ -1,37 +1,30 @@
 """constraints.h5: every training video's constraints, as flat arrays."""
 
+from itertools import repeat
+
 import h5py
 import numpy as np
 
 from actloc import store
-from actloc.constraints.layers import Layer
-from actloc.solver import Bag, Constraints
+from actloc.constraints.layers import Asked, Layer, packed, unpacked
+from actloc.solver import Bag
+
+ROWS_AT_ONCE = 2**14
 
 
 def save(file: h5py.File, classes: list[str], layers: list[Layer]) -> None:
     videos = layers[0].videos
-    counts = [len(video.allowed) for video in videos]
-    layer_of = np.zeros(len(classes), np.int64)
-    allowed = np.zeros((sum(counts), len(classes) + len(layers)), bool)
-    doubtful, bags = np.zeros_like(allowed), []
+    counts = [len(video) for video in videos]
+    layer_of, bags = np.zeros(len(classes), np.int64), []
     for number, layer in enumerate(layers):
-        columns = [*layer.labels, len(classes) + number]
         layer_of[layer.labels] = number
-        allowed[:, columns] = np.concatenate([video.allowed for video in layer.videos])
-        doubtful[:, layer.labels] = np.concatenate(layer.doubtful)
         for index, video in enumerate(layer.videos):
-            bags += [(index, columns[bag.label], bag.rows) for bag in video.bags]
+            bags += [(index, layer.labels[bag.label], bag.rows) for bag in video.bags]
     store.put(file, "classes", classes, "the actions; after them comes a background for each layer")
     store.put(file, "layers", layer_of, "by class. A tracklet takes one action, or none, in each layer")
     store.put(file, "videos", [video.name for video in videos], "the training videos")
     store.put(file, "tracklets", counts, "how many each video has")
-    store.put(
-        file,
-        "allowed",
-        allowed | doubtful,
-        "(tracklets, classes + layers), video after video: the labels that each tracklet may take",
-    )
-    store.put(file, "doubtful", doubtful, "those of `allowed` that training starts by presuming absent")
+    _save_masks(file, layers, (sum(counts), len(classes) + len(layers)))
     store.put(
         file,
         "bags",
@@ -47,21 +40,45 @@ def save(file: h5py.File, classes: list[str], layers: list[Layer]) -> None:
     )
 
 
+def _save_masks(file: h5py.File, layers: list[Layer], shape: tuple[int, int]) -> None:
+    masks = [file.create_dataset(name, shape, bool) for name in ("allowed", "doubtful")]
+    masks[0].attrs["description"] = (
+        "(tracklets, classes + layers), video after video: the labels that each tracklet may take"
+    )
+    masks[1].attrs["description"] = "those of `allowed` that training starts by presuming absent"
+    bits = [np.concatenate([video.bits for video in layer.videos]) for layer in layers]
+    for rows in _runs(shape[0]):
+        allowed, doubtful = np.zeros((2, rows.stop - rows.start, shape[1]), bool)
+        for number, layer in enumerate(layers):
+            columns = [*layer.labels, number - len(layers)]
+            allowed[:, columns], doubtful[:, layer.labels] = unpacked(bits[number][rows], len(layer.labels))
+        masks[0][rows], masks[1][rows] = allowed | doubtful, doubtful
+
+
 def load_layers(file: h5py.File) -> tuple[list[str], list[Layer]]:
     classes, videos = list(file["classes"].asstr()[:]), file["videos"].asstr()[:]
     layer_of = file["layers"][:] if "layers" in file else np.zeros(len(classes), np.int64)
-    allowed, bags = file["allowed"][:], file["bags"][:]
-    doubtful = file["doubtful"][:] if "doubtful" in file else np.zeros_like(allowed)
-    allowed, ends = allowed & ~doubtful, np.cumsum(file["tracklets"][:])[:-1]
+    bags, ends = file["bags"][:], np.cumsum(file["tracklets"][:])[:-1]
     bag_rows = np.split(file["bag_rows"][:], np.cumsum(bags[:, 2]))
     layers = []
     for number in range(layer_of.max() + 1):
         labels = np.flatnonzero(layer_of == number).tolist()
-        columns = [*labels, len(classes) + number]
         by_video: list[list[Bag]] = [[] for _ in videos]
-        for index in np.flatnonzero(np.isin(bags[:, 1], columns)):
-            by_video[bags[index, 0]].append(Bag(columns.index(bags[index, 1]), bag_rows[index]))
-        own = np.split(np.ascontiguousarray(allowed[:, columns]), ends)
-        constraints = list(map(Constraints, own, by_video, videos))
-        layers.append(Layer(labels, constraints, np.split(doubtful[:, labels], ends)))
+        for index in np.flatnonzero(layer_of[bags[:, 1]] == number):
+            by_video[bags[index, 0]].append(Bag(labels.index(bags[index, 1]), bag_rows[index]))
+        bits = np.split(_load_masks(file, labels, len(classes) + number), ends)
+        layers.append(Layer(labels, list(map(Asked, videos, by_video, repeat(len(labels)), bits))))
     return classes, layers
+
+
+def _load_masks(file: h5py.File, labels: list[int], background: int) -> np.ndarray:
+    bits = []
+    for rows in _runs(len(file["allowed"])):
+        allowed = file["allowed"][rows]
+        doubtful = file["doubtful"][rows] if "doubtful" in file else np.zeros_like(allowed)
+        bits.append(packed((allowed & ~doubtful)[:, [*labels, background]], doubtful[:, labels]))
+    return np.concatenate(bits)
+
+
+def _runs(count: int) -> list[slice]:
+    return [slice(start, min(start + ROWS_AT_ONCE, count)) for start in range(0, count or 1, ROWS_AT_ONCE)]

@@ -6,8 +6,6 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from actloc import store
-
 READ_WHOLE = 4096  # rows; so few are not worth opening the file again
 
 
@@ -22,7 +20,8 @@ class StoredRows:
 
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
         """A slice, or ascending indices."""
-        with store.read(self.path) as file:
+        # Not `store.read`, which has checked the whole file once already.
+        with h5py.File(self.path, "r", locking=False) as file:
             if isinstance(rows, slice):
                 return np.asarray(file[self.name][rows])
             return np.asarray(file[self.name][rows[0] : rows[-1] + 1][rows - rows[0]])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numba import njit
 from scipy.special import expit
 
 from actloc import config
@@ -52,14 +53,14 @@ class Found:
     def as_csv(self, video: str, classes: list[str], guard: Callable[[str], str] = guarded) -> str:
         """Rows of a label table under HEADER. One format call a tube is several times as fast as pandas."""
         numbers = np.column_stack([self.tubes.frames, self.tubes.boxes])
-        text = io.StringIO()
+        text = []
         for tube, rows in enumerate(np.split(numbers, self.tubes.offsets)[1:]):
             names = [guard(name).replace("%", "%%") for name in (video, classes[self.labels[tube]])]
             line = io.StringIO()
             cells = [*names, tube, "%d", *["%.1f"] * 4, f"{self.scores[tube]:.6g}"]
             csv.writer(line, lineterminator="\n").writerow(cells)
-            text.write(line.getvalue() * len(rows) % tuple(rows.ravel().tolist()))
-        return text.getvalue()
+            text.append(line.getvalue() * len(rows) % tuple(rows.ravel().tolist()))
+        return "".join(text)
 
 
 @dataclass(frozen=True)
@@ -83,37 +84,56 @@ def find_tubes(
 ) -> Found:
     """`scores` and `familiarity` are (tracklets, classes)."""
     paths = Paths(seen, settings.smoothing)
-    smooth, levels = paths.smooth(scores), paths.level(scores)
     beside = seen.tracklets.further(np.arange(-NEAR, NEAR + 1))
     tubes: list[tuple[float, int, np.ndarray]] = []
-    for label in np.flatnonzero((levels > FAINTEST).any(axis=0)).tolist():
-        level = levels[:, label]
+    for label in np.flatnonzero(scores.max(axis=0, initial=0) > FAINTEST).tolist():
+        own = np.ascontiguousarray(scores[:, label])
+        level = paths.level(own)
+        if level.max() <= FAINTEST:
+            continue
         ends = np.minimum(rules.shares[label] * level, rules.ceilings[label])
-        rows, lengths = paths.grow(scores[:, label], level, level > FAINTEST, ends, settings.nms)
+        rows, lengths = paths.grow(own, level, level > FAINTEST, ends, settings.nms)
         if not len(rows):
             continue
         first = np.cumsum(lengths) - lengths
         last = first + lengths - 1
-        means = np.add.reduceat(scores[rows], first) / lengths[:, None]
         rivals = (rules.layers == rules.layers[label]) & (np.arange(len(rules.layers)) != label)
-        lead = means[:, label] - means[:, rivals].max(axis=1, initial=0)
+        lead = _leads(scores, rows, lengths, label, rivals)
         times = seen.timeline.times
         seconds = times[seen.tracklets.end[rows[last]]] - times[seen.tracklets.start[rows[first]]]
         seconds += 1 / seen.timeline.rate
         count = max(round(BEST_SECONDS / seen.unit), 1)
+        best = mean_of_best(paths.smooth(own)[rows, None], np.zeros_like(first), first, last, count)
         strength = (
-            np.maximum(mean_of_best(smooth[rows, label, None], np.zeros_like(first), first, last, count), 0)
+            np.maximum(best, 0)
             * (expit(RIVALRY * lead) * rules.reliability[label])
             * (seconds / (seconds + FRAGMENT * rules.durations[label]))
-            * (np.add.reduceat(familiarity[rows, label], first) / lengths)
+            * (np.add.reduceat(familiarity[rows, label], first, dtype=float) / lengths)
         )
         strength *= _against_neighbours(strength, rows, lengths, beside)
         confidence = strength**STEEPNESS / (strength**STEEPNESS + EVEN_ODDS**STEEPNESS)
         keep = (confidence >= FAINT).sum() + MOST_FAINT + int(seen.timeline.duration / 60)
         ranked = np.argsort(-confidence, kind="stable")[:keep]
-        tubes += [(confidence[tube], label, rows[first[tube] : last[tube] + 1]) for tube in ranked]
+        tubes += [(confidence[tube], label, rows[first[tube] : last[tube] + 1].copy()) for tube in ranked]
     tubes.sort(key=lambda tube: -tube[0])
     return _with_boxes(seen, tubes, draw)
+
+
+@njit(cache=True, fastmath=True)
+def _leads(
+    scores: np.ndarray, rows: np.ndarray, lengths: np.ndarray, label: int, rivals: np.ndarray
+) -> np.ndarray:
+    """Each tube's mean score, less its best rival's if above 0. Compiled, as each class meets every other."""
+    leads, sums, first = np.empty(len(lengths)), np.empty(scores.shape[1]), 0
+    for tube, length in enumerate(lengths):
+        sums[:], best = 0, 0.0
+        for row in rows[first : first + length]:
+            for other, score in enumerate(scores[row]):
+                sums[other] += score
+        for other in range(len(sums)):
+            best = max(best, sums[other] * rivals[other])
+        leads[tube], first = (sums[label] - best) / length, first + length
+    return leads
 
 
 def _against_neighbours(

@@ -13,6 +13,7 @@ SWITCH = 0.2  # how much better another track must be to take over
 TOUCHING = 0.1  # the IoU of the two boxes there
 SAME_SUBJECT = 0.4  # IoU
 ALONGSIDE = 0.8  # of the level: someone else who already scores so is another instance
+CELLS_AT_ONCE = 2**18
 
 
 class Paths:
@@ -20,7 +21,7 @@ class Paths:
 
     def __init__(self, seen: Seen, smoothing: float) -> None:
         self.tracklets, self.shot, self.boxes = seen.tracklets, seen.shot, seen.boxes.astype(np.float32)
-        self.reach, times = int(smoothing / seen.unit / 2), seen.timeline.times
+        self.unit, self.reach, times = seen.unit, int(smoothing / seen.unit / 2), seen.timeline.times
         self.seconds = times[self.tracklets.end] - times[self.tracklets.start] + 1 / seen.timeline.rate
         # A step is a unit that has frames, so that steps follow each other at any frame rate.
         units, self.step = np.unique(self.tracklets.unit, return_inverse=True)
@@ -32,12 +33,19 @@ class Paths:
         return bool(self.step[rows[0]] == self.step[rows[-1]])
 
     def smooth(self, scores: np.ndarray) -> np.ndarray:
-        return self.tracklets.mean_along(scores, -self.reach, self.reach, tapered=True)
+        return self._mean(scores, self.reach)
 
     def level(self, scores: np.ndarray) -> np.ndarray:
         """How high the scores run around each tracklet."""
-        wider = 2 * self.reach + 1
-        return self.tracklets.mean_along(self.smooth(scores), -wider, wider, tapered=True)
+        return self._mean(self.smooth(scores), 2 * self.reach + 1)
+
+    def _mean(self, scores: np.ndarray, reach: int) -> np.ndarray:
+        means = np.empty(scores.shape, np.result_type(scores, np.float32))
+        step = CELLS_AT_ONCE // (scores[:1].size or 1) + 1
+        for start in range(0, len(scores), step):
+            rows = slice(start, start + step)
+            means[rows] = self.tracklets.mean_along(scores, -reach, reach, tapered=True, rows=rows)
+        return means
 
     def grow(
         self,

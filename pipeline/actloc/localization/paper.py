@@ -14,6 +14,7 @@ MEDIAN = 25
 EDGE = 10  # beyond its ends, a track scores the median of its first or last so many
 SHORTEST = 22
 BEST = 40  # a tube is scored by its best so many
+CELLS_AT_ONCE = 2**21  # boxes times classes
 # The thresholds that calibration tries, in unscaled scores. The first keeps whole tracks.
 THRESHOLDS = np.array([-1e7, *np.linspace(-0.2, 0.4, 13)])
 
@@ -33,13 +34,18 @@ def find_tubes(
 ) -> Found:
     """`scores` is (tracklets, classes), `thresholds` by class, and `may` (tracks, classes)."""
     along = np.lexsort((tracklets.start, tracklets.track))
-    by_frame = np.repeat(scores[along], (tracklets.end - tracklets.start + 1)[along], axis=0)
-    smooth = np.concatenate([by_frame[:0], *map(_median, np.split(by_frame, tracks.offsets)[1:])])
-    track, frame = tracks.owners, tracks.frames
-    labels, first, last = _runs((smooth >= thresholds) & (True if may is None else may[track]), track)
-    labels, first, last = (values[last - first + 1 >= SHORTEST] for values in (labels, first, last))
+    lengths, track, frame = (tracklets.end - tracklets.start + 1)[along], tracks.owners, tracks.frames
+    runs, step = [], max(CELLS_AT_ONCE // (len(track) + 1), 1)
+    for lowest in range(0, scores.shape[1], step):
+        some = slice(lowest, lowest + step)
+        by_frame = np.repeat(scores[along, some], lengths, axis=0)
+        smooth = np.concatenate([by_frame[:0], *map(_median, np.split(by_frame, tracks.offsets)[1:])])
+        above = (smooth >= thresholds[some]) & (True if may is None else may[track, some])
+        labels, first, last = _runs(above, track)
+        labels, first, last = (values[last - first + 1 >= SHORTEST] for values in (labels, first, last))
+        runs.append((lowest + labels, first, last, mean_of_best(smooth, labels, first, last, BEST)))
 
-    score = mean_of_best(smooth, labels, first, last, BEST)
+    labels, first, last, score = map(np.concatenate, zip(*runs, strict=True))
     ranked = np.argsort(-score, kind="stable")
     source, start, end = track[first], frame[first], frame[last]
     candidates = tracks.cut(source[ranked], start[ranked], end[ranked])

@@ -38,6 +38,22 @@ class Block:
         return direction, max(-float(np.einsum("ij,ij", gradient, direction)), 0.0)
 
 
+@dataclass(frozen=True)
+class Assigned:
+    """One video's assignments, without the cells that can only be 0."""
+
+    first_row: int
+    forced: np.ndarray  # each row's label, unless it is in the block
+    block: Block | None
+
+    def whole(self, label_count: int) -> np.ndarray:
+        assignments = np.zeros((len(self.forced), label_count))
+        assignments[np.arange(len(self.forced)), self.forced] = 1
+        if block := self.block:
+            assignments[np.ix_(block.rows - self.first_row, block.labels)] = block.point
+        return assignments
+
+
 def open_block(allowed: np.ndarray, bags: BagTable, first_row: int, video: str) -> Block | None:
     """A video's block at a feasible point, or None if all its rows are forced."""
     if len(empty := np.flatnonzero(bags.sizes == 0)):

@@ -5,7 +5,6 @@ from itertools import compress
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
 
 from actloc.solver.constraints import BagTable, Constraints, tabulate
 from actloc.solver.oracle import can_hold
@@ -23,6 +22,8 @@ def feasible(constraints: Constraints) -> tuple[Constraints, list[int]]:
 
 def _most_that_hold(bags: BagTable) -> np.ndarray:
     """A mask of the bags to keep. The variables are a share per cell, then a switch per bag."""
+    from scipy.optimize import Bounds, LinearConstraint, milp  # slow to load, and rarely needed
+
     is_switch = np.repeat([0, 1], [bags.cells_by_bag.shape[1], len(bags)])
     no_switches = sparse.csr_array((bags.cells_by_row.shape[0], len(bags)))
     result = milp(

@@ -1,13 +1,14 @@
 """`solve`: checks the problem, runs a method until the Frank-Wolfe gap is small, and assembles the answer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from actloc.errors import UserError
-from actloc.solver.block import Block, open_block
+from actloc.solver.block import Assigned, open_block
 from actloc.solver.constraints import Constraints, tabulate
 from actloc.solver.methods import block_coordinate_steps, corrective_passes
 from actloc.solver.objective import Objective
@@ -28,7 +29,7 @@ HISTORY_COLUMNS = Progress._fields
 
 @dataclass(frozen=True)
 class Solution:
-    assignments: np.ndarray  # (M, K + 1); meets every constraint, converged or not
+    videos: list[Assigned]
     weights: np.ndarray  # (d, K + 1)
     bias: np.ndarray  # (K + 1,)
     objective: float
@@ -36,10 +37,19 @@ class Solution:
     converged: bool
     history: np.ndarray  # one row of HISTORY_COLUMNS each time the gap was computed
 
+    @cached_property
+    def assignments(self) -> np.ndarray:
+        """(M, K + 1). They meet every constraint, converged or not."""
+        return np.concatenate(list(self.by_video()))
+
+    def by_video(self) -> Iterator[np.ndarray]:
+        """The same, for when all at once would be too large."""
+        return (video.whole(len(self.bias)) for video in self.videos)
+
 
 def solve(
     features: Features | Ridge,
-    constraints: Sequence[Constraints],
+    constraints: Iterable[Constraints],
     regularization: float | None = None,
     *,
     method: Literal["corrective", "bcfw"] = "corrective",
@@ -58,21 +68,20 @@ def solve(
     """
     if method not in ("corrective", "bcfw"):
         raise UserError(f"The solver's method must be 'corrective' or 'bcfw', not '{method}'.")
+    videos, names, label_count = _open_videos(constraints, features.shape[0])
+    blocks = [video.block for video in videos if video.block]
     if max_steps is None:
-        max_steps = max(1000 * len(constraints), 30_000)
-    names = [f"Video '{video.name}'" if video.name else f"Video {i}" for i, video in enumerate(constraints)]
-    assignments, blocks = _open_blocks(constraints, names, features.shape[0])
-    first_rows = np.cumsum([0, *(len(video.allowed) for video in constraints)])
+        max_steps = max(1000 * len(videos), 30_000)
     try:
         ridge = _as_ridge(features, regularization)
     except NonFiniteFeatures as error:
-        video = int(np.searchsorted(first_rows, error.row, side="right")) - 1
-        tracklet = error.row - first_rows[video]
-        raise UserError(
-            f"{names[video]}: the features of tracklet {tracklet} hold NaN or infinity."
-        ) from None
+        name, video = [entry for entry in zip(names, videos, strict=True) if entry[1].first_row <= error.row][
+            -1
+        ]
+        tracklet = error.row - video.first_row
+        raise UserError(f"{name}: the features of tracklet {tracklet} hold NaN or infinity.") from None
 
-    objective = Objective(ridge, assignments, first_rows)
+    objective = Objective(ridge, (video.whole(label_count) for video in videos), label_count)
     checkpoints = (
         corrective_passes(objective, blocks, max_steps)
         if method == "corrective"
@@ -88,32 +97,27 @@ def solve(
             break
 
     for block, point in zip(blocks, points, strict=True):
-        assignments[np.ix_(block.rows, block.labels)] = point
-    return Solution(assignments, *classifier, cost, gap, converged, np.array(history))
+        block.point = point
+    return Solution(videos, *classifier, cost, gap, converged, np.array(history))
 
 
-def _open_blocks(
-    constraints: Sequence[Constraints], names: list[str], row_count: int
-) -> tuple[np.ndarray, list[Block]]:
-    """Feasible assignments to start from, and the blocks of them that can move."""
-    videos = [tabulate(video, name) for video, name in zip(constraints, names, strict=True)]
-    covered = sum(len(allowed) for allowed, _ in videos)
+def _open_videos(constraints: Iterable[Constraints], row_count: int) -> tuple[list[Assigned], list[str], int]:
+    """Feasible assignments to start from, what messages call their videos, and the number of labels."""
+    videos, names, label_count, covered = [], [], 0, 0
+    for number, video in enumerate(constraints):
+        name = f"Video '{video.name}'" if video.name else f"Video {number}"
+        allowed, bags = tabulate(video, name)
+        label_count = label_count or allowed.shape[1]
+        if allowed.shape[1] != label_count:
+            raise UserError(f"{name}: 'allowed' has {allowed.shape[1]} columns; the first has {label_count}.")
+        videos.append(Assigned(covered, allowed.argmax(axis=1), open_block(allowed, bags, covered, name)))
+        names.append(name)
+        covered += len(allowed)
     if covered != row_count:
         raise UserError(f"The constraints cover {covered} tracklets, but the features have {row_count} rows.")
     if row_count == 0:
         raise UserError("There are no tracklets to learn from.")
-
-    label_count = videos[0][0].shape[1]
-    assignments, blocks, first_row = np.empty((row_count, label_count)), [], 0
-    for (allowed, bags), name in zip(videos, names, strict=True):
-        if allowed.shape[1] != label_count:
-            raise UserError(f"{name}: 'allowed' has {allowed.shape[1]} columns; the first has {label_count}.")
-        assignments[first_row : first_row + len(allowed)] = allowed
-        if block := open_block(allowed, bags, first_row, name):
-            assignments[np.ix_(block.rows, block.labels)] = block.point
-            blocks.append(block)
-        first_row += len(allowed)
-    return assignments, blocks
+    return videos, names, label_count
 
 
 def _as_ridge(features: Features | Ridge, regularization: float | None) -> Ridge:

@@ -10,7 +10,7 @@ import numpy as np
 
 from actloc.solver.block import Block
 from actloc.solver.objective import Classifier, Objective
-from actloc.solver.ridge import column_sums, thin_product
+from actloc.solver.ridge import Excerpt, column_sums, thin_product
 
 STEPS_PER_BLOCK_BETWEEN_GAPS = 5
 
@@ -39,7 +39,7 @@ def corrective_passes(objective: Objective, blocks: list[Block], max_steps: int)
         momentum = streak / (streak + 3)
         points, gap, overshoot = [block.point for block in blocks], 0.0, 0.0
         for index, block in enumerate(blocks):
-            features = objective.ridge.read(block.rows)
+            features = Excerpt(objective.ridge, block.rows)
             scores = classifier.scores(features, block.labels)
             gap += block.towards_vertex(scores)[1]
             ahead = block.point + momentum * last_moves[index]
@@ -74,7 +74,7 @@ def block_coordinate_steps(
         cost, classifier = objective.evaluate()
         gaps = np.array(
             [
-                block.towards_vertex(classifier.scores(ridge.read(block.rows), block.labels))[1]
+                block.towards_vertex(classifier.scores(Excerpt(ridge, block.rows), block.labels))[1]
                 for block in blocks
             ]
         )
@@ -89,7 +89,7 @@ def block_coordinate_steps(
         while steps < next_checkpoint and gaps.any():
             index = random.choice(len(blocks), p=gaps / gaps.sum())
             block, steps = blocks[index], steps + 1
-            features = ridge.read(block.rows)
+            features = Excerpt(ridge, block.rows)
             scores = objective.classifier(weights).scores(features, block.labels)
             direction, gaps[index] = block.towards_vertex(scores)
 

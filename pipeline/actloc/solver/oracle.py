@@ -5,9 +5,9 @@ remains is to fill the bags at the least total regret.
 """
 
 import numpy as np
+import scipy  # `optimize` takes half a second to load, and most problems never need it
 from numba import njit
 from scipy import sparse
-from scipy.optimize import linear_sum_assignment, linprog
 
 from actloc.solver.constraints import BagTable
 
@@ -64,26 +64,37 @@ def _match(best_rows: np.ndarray, regrets: np.ndarray, bags: BagTable) -> np.nda
     contested = np.zeros(len(bags), dtype=bool)
     while len(bags) > 1 and (clashing := np.bincount(matched)[matched] > 1).any():
         contested |= clashing
-        rivals = bags.select(contested)
+        rivals, costs = bags.select(contested), regrets[contested[bags.bag]]
+        if len(rivals) * len(rivals.row) > LARGEST_MATCHING:
+            rivals, costs = _shortlists(rivals, costs)
         rows, column = np.unique(rivals.row, return_inverse=True)
         if len(rivals) > len(rows):
             raise Infeasible
         if len(rivals) * len(rows) > LARGEST_MATCHING:
             return None
         matrix = np.full((len(rivals), len(rows)), np.inf)
-        matrix[rivals.bag, column] = regrets[contested[bags.bag]]
+        matrix[rivals.bag, column] = costs
         try:
-            matched[contested] = rows[linear_sum_assignment(matrix)[1]]
+            matched[contested] = rows[scipy.optimize.linear_sum_assignment(matrix)[1]]
         except ValueError as error:
             raise Infeasible from error
     return matched
+
+
+def _shortlists(bags: BagTable, regrets: np.ndarray) -> tuple[BagTable, np.ndarray]:
+    """Among n rivals, a bag finds one of its n best rows free, so it needs no others."""
+    kept = np.ones(len(regrets), bool)
+    for bag in np.flatnonzero(bags.sizes > len(bags)):
+        entries = slice(*bags.bounds[bag : bag + 2])
+        kept[entries][np.argpartition(regrets[entries], len(bags))[len(bags) :]] = False
+    return BagTable(bags.labels, bags.bag[kept], bags.row[kept]), regrets[kept]
 
 
 def _fill_by_linear_program(regrets: np.ndarray, bags: BagTable) -> np.ndarray:
     """How much each cell gets, for bags that overlap in any way. The answer may be fractional."""
     cell_regrets = np.empty(len(bags.cells[0]))
     cell_regrets[bags.cells[2]] = regrets
-    result = linprog(
+    result = scipy.optimize.linprog(
         cell_regrets / (regrets.max() or 1),  # HiGHS's tolerances are absolute
         A_ub=sparse.vstack([-bags.cells_by_bag, bags.cells_by_row]),
         b_ub=np.repeat([-1, 1], [len(bags), bags.cells_by_row.shape[0]]),

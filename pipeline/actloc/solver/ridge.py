@@ -1,6 +1,7 @@
 """Ridge regression with a free intercept, on features that may be larger than memory."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,8 +10,8 @@ from scipy.linalg import lapack
 from actloc.errors import UserError
 
 DEFAULT_REGULARIZATION = 1e-4
-CHUNK_VALUES = 2**24  # read at a time
-KEPT_BYTES = 2**29  # features up to this size are read and converted only once
+CHUNK_VALUES = 2**22  # read at a time
+KEPT_BYTES = 2**27  # features up to this size are read and converted only once
 CHEAP_GRAM = 1e10  # multiplications; up to here float64 costs a fraction of a second
 # Rounding errors grow with the features' summed variance inflation factors. This much suits float32.
 MOST_INFLATION = 1e6
@@ -45,6 +46,7 @@ class Ridge:
             raise UserError(f"The regularization must be positive, not {regularization}.")
         self.regularization = regularization
         self.shape = count, width = features.shape
+        self.step = max(CHUNK_VALUES // width, 1)  # rows at a time
         self._features = features
         single = np.asarray(features[0:1]).itemsize <= 4 and count * width**2 > CHEAP_GRAM
         if not (single and self._factorize(np.float32)) and not self._factorize(np.float64):
@@ -53,11 +55,12 @@ class Ridge:
                 "Standardise them, or raise it."
             )
 
-    def fit(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def fit(self, targets: Features) -> tuple[np.ndarray, np.ndarray]:
         """The weights (d, columns) and bias (columns,) for targets (M, columns)."""
-        if len(targets) != self.shape[0]:
-            raise ValueError(f"{len(targets)} targets for {self.shape[0]} rows of features.")
-        target_mean = np.mean(targets, axis=0, dtype=np.float64)
+        if targets.shape[0] != self.shape[0]:
+            raise ValueError(f"{targets.shape[0]} targets for {self.shape[0]} rows of features.")
+        total = sum(np.sum(targets[rows], axis=0, dtype=np.float64) for rows in self._runs())
+        target_mean = np.asarray(total) / self.shape[0]
         covariance = sum(
             self.covariance(chunk, targets[rows] - target_mean) for rows, chunk in self._chunks()
         )
@@ -95,12 +98,12 @@ class Ridge:
         weakest = max(np.linalg.eigvalsh(centred @ centred.T / count)[1], 0.0)
         return float(self.regularization / (self.regularization + weakest))
 
+    def _runs(self) -> list[slice]:
+        count = self.shape[0]
+        return [slice(start, min(start + self.step, count)) for start in range(0, count, self.step)]
+
     def _chunks(self) -> Iterator[tuple[slice, np.ndarray]]:
-        count, width = self.shape
-        step = max(CHUNK_VALUES // width, 1)
-        for start in range(0, count, step):
-            rows = slice(start, min(start + step, count))
-            yield rows, np.asarray(self._features[rows], dtype=self.dtype)
+        return ((rows, np.asarray(self._features[rows], dtype=self.dtype)) for rows in self._runs())
 
     def _factorize(self, dtype: type[np.floating]) -> bool:
         """Inverts the Cholesky factor of the regularised covariance. False if `dtype` is too coarse."""
@@ -135,6 +138,28 @@ class Ridge:
             gram += centred.T @ centred
         offset = total / count
         return origin + offset, gram / count - np.outer(offset, offset)
+
+
+class Excerpt:
+    """Some ascending rows of the features. A few are read once; a long video's, in parts for each use."""
+
+    def __init__(self, ridge: Ridge, rows: np.ndarray) -> None:
+        self.ridge, self.rows = ridge, rows
+        self._whole = ridge.read(rows) if rows[-1] - rows[0] < ridge.step else None
+
+    def times(self, weights: np.ndarray) -> np.ndarray:
+        return np.concatenate([thin_product(features, weights) for _, features in self._parts()])
+
+    def covariance(self, targets: np.ndarray) -> np.ndarray:
+        return np.asarray(sum(self.ridge.covariance(chunk, targets[part]) for part, chunk in self._parts()))
+
+    def _parts(self) -> Iterator[tuple[slice, np.ndarray]]:
+        if self._whole is not None:
+            yield slice(None), self._whole
+            return
+        starts = np.flatnonzero(np.diff(self.rows // self.ridge.step, prepend=-1))
+        for start, stop in pairwise([*starts, len(self.rows)]):
+            yield slice(start, stop), self.ridge.read(self.rows[start:stop])
 
 
 def column_sums(matrix: np.ndarray) -> np.ndarray:

@@ -15,8 +15,9 @@ from actloc.evaluation.video_map import evaluate
 from actloc.labels.calibration import held_out_videos
 from actloc.labels.table import complete, read_table
 from actloc.localization import paper
+from actloc.localization.cutting import Found
 from actloc.progress import say
-from actloc.steps.localize import find
+from actloc.steps.localize import cutter
 from actloc.training.model import Model
 from actloc.workflow.jobs import Job
 
@@ -31,14 +32,17 @@ def held_out_thresholds(job: Job, model: Model) -> Model:
     videos = sorted(held_out_videos(training, job.settings["seed"]))
     truth = training[training["video"].isin(videos)].assign(split="test")
 
-    def precisions(thresholds: np.ndarray) -> list[float]:
-        trial = replace(model, thresholds=thresholds)
-        tubes = pd.concat(find(job, trial, video).as_table(video, model.classes) for video in videos)
+    def precisions(found: tuple[Found, ...]) -> list[float]:
+        tubes = pd.concat(
+            one.as_table(video, model.classes) for one, video in zip(found, videos, strict=True)
+        )
         by_class = evaluate(truth, complete(tubes), [settings.calibration_iou])["ap"]
         return [by_class[key(settings.calibration_iou)].get(name, np.nan) for name in model.classes]
 
     candidates = _candidates(model, settings)
-    scores = np.array([precisions(thresholds) for thresholds in candidates])
+    trials = [replace(model, thresholds=thresholds).rules(None) for thresholds in candidates]
+    by_video = [list(map(cutter(job, model, video), trials)) for video in videos]
+    scores = np.array([precisions(found) for found in zip(*by_video, strict=True)])
     unseen = np.isnan(scores).any(axis=0)
     if unseen.any():
         names = name_some(np.array(model.classes)[unseen].tolist())

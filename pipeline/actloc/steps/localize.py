@@ -1,5 +1,6 @@
 """Write {level}/tubes.csv."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +10,7 @@ from actloc import config, store
 from actloc.features.seen import Seen
 from actloc.files import atomic, read_json
 from actloc.localization import paper
-from actloc.localization.cutting import HEADER, Found, find_tubes
+from actloc.localization.cutting import HEADER, Found, Rules, find_tubes
 from actloc.steps import Machine, caches
 from actloc.training.model import Model
 from actloc.training.prior import prominence
@@ -27,19 +28,28 @@ def run(job: Job, machine: Machine) -> None:
 
 
 def find(job: Job, model: Model, video: str) -> Found:
+    settings = config.Localization(**job.settings["localization"])
+    threshold = settings.threshold or config.HALFWAY if settings.method == "paper" else settings.threshold
+    return cutter(job, model, video)(model.rules(threshold))
+
+
+def cutter(job: Job, model: Model, video: str) -> Callable[[Rules], Found]:
+    """Scores a video once, to cut its tubes by any rules."""
     seen, settings = caches.seen(job, video), config.Localization(**job.settings["localization"])
-    scores, box_scale = scores_of(job, model, seen), job.settings["box_scale"]
-    if settings.method == "paper":
-        thresholds = model.rules(settings.threshold or config.HALFWAY).ceilings
-        tracks = caches.tracks_as_drawn(seen.tracks, seen.timeline, box_scale).tubes
-        may = paper.own_class(seen.tracks.labels, model.classes)
-        found = paper.find_tubes(scores, seen.tracklets, tracks, thresholds, settings.nms, may)
+    scores = scores_of(job, model, seen)
+    draw = partial(model.drawn, seen, box_scale=job.settings["box_scale"])
+    if settings.method != "paper":
+        return partial(find_tubes, seen, scores, model.familiarity(seen), draw=draw, settings=settings)
+    tracks = caches.tracks_as_drawn(seen.tracks, seen.timeline, job.settings["box_scale"]).tubes
+    may = paper.own_class(seen.tracks.labels, model.classes)
+
+    def cut(rules: Rules) -> Found:
+        found = paper.find_tubes(scores, seen.tracklets, tracks, rules.ceilings, settings.nms, may)
         tube = found.tubes.owners
-        rows = tracks.rows(found.tracks[tube], found.tubes.frames)
-        drawn = model.drawn(seen, rows, found.labels[tube], box_scale)
+        drawn = draw(tracks.rows(found.tracks[tube], found.tubes.frames), found.labels[tube])
         return replace(found, tubes=replace(found.tubes, boxes=drawn))
-    draw = partial(model.drawn, seen, box_scale=box_scale)
-    return find_tubes(seen, scores, model.familiarity(seen), model.rules(settings.threshold), draw, settings)
+
+    return cut
 
 
 def scores_of(job: Job, model: Model, seen: Seen) -> np.ndarray:

@@ -1,15 +1,22 @@
 """What a classifier is told about a tracklet: how it looks, and how it moves now, before and after."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from actloc import boxes
 from actloc.features.seen import Seen
+from actloc.training.sheet import chunks
 
 SLOW = 0.02  # box sizes a second; less is noise
 AROUND = 1.0  # seconds before and after
 USUAL = 2.5  # seconds either way, over which a subject's usual motion is taken
 # How far apart two tracklets typically are by each part, against 1 for how they look.
 FLOW, POSTURE, TOWER = 0.8, 0.6, 0.5
+OWN_LOOKS = (
+    0.5  # when only the subject is judged: the tokens in a box also show a little of what is beside it
+)
 NOW_BEFORE_AFTER_UNUSUAL = np.array([0.4, 0.4, 0.4, 0.5])
 # Footage from one fixed camera hardly varies in some columns. Standardising by that would make a little shake
 # or other light look like another world. These are the lower end of what varied footage shows.
@@ -17,30 +24,43 @@ LEAST_TOKEN, LEAST_FLOW = 0.5, 0.45
 LEAST_POSTURE = [0.3, 0.3, 0.08, 0.08, 0.08, 0.1, 0.15, 0.4, 0.3, 0.3, 0.3, 0.3, 0.3]
 
 
-def describe(seen: Seen, motion: bool) -> np.ndarray:
-    """A row per tracklet."""
+class Scales(NamedTuple):
+    """By column of the descriptions."""
+
+    spread: np.ndarray  # the standard deviation that it is to be given
+    own: np.ndarray  # the same, to tell the subjects of one frame apart
+    least: np.ndarray  # the least that it is taken to have
+
+
+def describe(seen: Seen, motion: bool) -> Iterator[tuple[slice, np.ndarray]]:
+    """Runs of tracklets, and a row for each tracklet."""
     looks = [seen.features] if seen.tower is None else [seen.features, seen.tower]
-    if not motion:
-        return np.hstack(looks, dtype=np.float32)
-    now = np.hstack([np.log(seen.motion + SLOW), _posture(seen)], dtype=np.float32)
+    now = np.hstack([np.log(seen.motion + SLOW), _posture(seen)], dtype=np.float32) if motion else None
     near, far = (max(round(seconds / seen.unit), 1) for seconds in (AROUND, USUAL))
-    mean = seen.tracklets.mean_along
-    parts = [*looks, now, mean(now, -near, -1), mean(now, 1, near), now - mean(now, -far, far)]
-    return np.hstack(parts, dtype=np.float32)
+    for rows in chunks(len(seen.tracklets)):
+        parts = [values[rows] for values in looks]
+        if now is not None:
+            before, after, usual = (
+                seen.tracklets.mean_along(now, *reach, rows=rows)
+                for reach in [(-near, -1), (1, near), (-far, far)]
+            )
+            parts += [now[rows], before, after, now[rows] - usual]
+        yield rows, np.hstack(parts, dtype=np.float32)
 
 
-def column_scales(seen: Seen, motion: bool) -> tuple[np.ndarray, np.ndarray]:
-    """By column, the standard deviation that it is to be given, and the least that it is taken to have."""
+def column_scales(seen: Seen, motion: bool) -> Scales:
     looks, flow, posture = seen.features.shape[1], seen.motion.shape[1], len(LEAST_POSTURE)
     spread, least = _shared(1, looks), np.full(looks, LEAST_TOKEN if seen.scene.stop else 0.0)
     if seen.tower is not None:
         width = seen.tower.shape[1]
         spread, least = np.append(spread, _shared(TOWER, width)), np.append(least, np.zeros(width))
-    if not motion:
-        return spread, least
-    moving = np.outer(NOW_BEFORE_AFTER_UNUSUAL, np.append(_shared(FLOW, flow), _shared(POSTURE, posture)))
-    least_moving = np.outer([1, 1, 1, 0.4], np.append(np.full(flow, LEAST_FLOW), LEAST_POSTURE))
-    return np.append(spread, moving), np.append(least, least_moving)
+    if motion:
+        moving = np.outer(NOW_BEFORE_AFTER_UNUSUAL, np.append(_shared(FLOW, flow), _shared(POSTURE, posture)))
+        least_moving = np.outer([1, 1, 1, 0.4], np.append(np.full(flow, LEAST_FLOW), LEAST_POSTURE))
+        spread, least = np.append(spread, moving), np.append(least, least_moving)
+    own = np.append(OWN_LOOKS * spread[:looks], spread[looks:])
+    own[seen.scene] = 0
+    return Scales(spread, own, least)
 
 
 def _shared(total: float, columns: int) -> np.ndarray:

@@ -1,60 +1,52 @@
-"""The training videos' tracklets in one matrix, which is kept in a file since it may not fit in memory."""
+"""The training videos' tracklets: their descriptions in a file, and the rest in memory."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import IO
+from pathlib import Path
 
 import numpy as np
 
 from actloc import config
 from actloc.errors import UserError
-from actloc.features.motion import CELLS
 from actloc.features.seen import Seen
 from actloc.localization.growing import Paths
-from actloc.training.description import SLOW, column_scales, describe
+from actloc.training.description import Scales, column_scales, describe
 from actloc.training.prior import prominence
+from actloc.training.sheet import Sheet
 
 
 @dataclass(frozen=True)
 class Examples:
-    descriptions: np.ndarray
-    scales: tuple[np.ndarray, np.ndarray]  # see `column_scales`
+    descriptions: Sheet
+    scales: Scales
     scene: slice
     prominence: np.ndarray
-    speeds: np.ndarray  # the logarithms of those inside each box
     paths: list[Paths]  # by video
     rows: list[slice]  # by video
-    seconds: np.ndarray  # when each tracklet is, within its video
+
+    def __len__(self) -> int:
+        return len(self.prominence)
 
     @property
-    def frames(self) -> np.ndarray:
-        return self.descriptions[:, self.scene]
+    def has_frames(self) -> bool:
+        return bool(self.scene.stop > self.scene.start)
+
+    def frames(self, rows: slice) -> np.ndarray:
+        return self.descriptions[rows][:, self.scene]
 
 
-def gather(
-    videos: list[str], load: Callable[[str], Seen], settings: config.Learning, scratch: IO[bytes]
-) -> Examples:
-    prominences, speeds, paths, seconds = [], [], [], []
-    for video in videos:
-        seen = load(video)
-        scratch.write(describe(seen, settings.training.motion).tobytes())
-        prominences.append(prominence(seen, settings.prior))
-        speeds.append(np.log(seen.motion[:, : 8 * CELLS * settings.training.motion] + SLOW, dtype=np.float32))
-        paths.append(Paths(seen, settings.localization.smoothing))
-        seconds.append(seen.tracklets.unit * seen.unit)
-    scratch.flush()
-    ends = np.cumsum([0, *map(len, prominences)]).tolist()
-    if not ends[-1]:
+def gather(videos: Iterable[Seen], count: int, settings: config.Learning, folder: Path) -> Examples:
+    """`count` is the tracklets of all the videos, and `folder` takes training's temporary files."""
+    if not count:
         raise UserError("no training video has a track. Check `subjects`.")
-    descriptions = np.asarray(np.memmap(scratch, np.float32, "r")).reshape(ends[-1], -1)
-    rows, scales = list(map(slice, ends, ends[1:])), column_scales(seen, settings.training.motion)
-    return Examples(
-        descriptions,
-        scales,
-        seen.scene,
-        np.concatenate(prominences),
-        np.concatenate(speeds),
-        paths,
-        rows,
-        np.concatenate(seconds),
-    )
+    prominences, paths, rows, start = [], [], [], 0
+    for number, seen in enumerate(videos):
+        if number == 0:
+            scales = column_scales(seen, settings.training.motion)
+            descriptions = Sheet(folder, count, len(scales.spread))
+        for part, described in describe(seen, settings.training.motion):
+            descriptions[start + part.start : start + part.stop] = described
+        prominences.append(prominence(seen, settings.prior))
+        paths.append(Paths(seen, settings.localization.smoothing))
+        rows.append(slice(start, start := start + len(seen.tracklets)))
+    return Examples(descriptions, scales, seen.scene, np.concatenate(prominences), paths, rows)

@@ -3,12 +3,15 @@
 A classifier only chooses among what it was taught, so it would name an action in footage of anything.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from actloc.training.crossfit import FOLDS, chunks
+from actloc.training.crossfit import FOLDS
+from actloc.training.examples import Examples
+from actloc.training.sheet import Mean, Sheet, chunks
 
 # Mean squared differences of X-CLIP's standardised tokens. Other scenes of one activity lie within this, so
 # a model from one fixed camera still works in other light; unrelated footage lies at about 1.
@@ -23,24 +26,27 @@ class Scenes:
     limits: np.ndarray
 
     @classmethod
-    def learn(cls, frames: np.ndarray, assignments: np.ndarray, fold: np.ndarray) -> Self:
+    def learn(cls, examples: Examples, assignments: Sheet, fold: np.ndarray) -> Self:
         """Each class's limit is set by how far its examples are from the mean of the other folds."""
-        folds = np.eye(FOLDS, dtype=np.float32)[fold]
-        mass = folds.T @ assignments
-        sums = sum(
-            (folds[rows, :, None] * assignments[rows, None]).reshape(-1, mass.size).T @ frames[rows]
-            for rows in chunks(frames)
-        )
-        sums = np.reshape(sums, (*mass.shape, -1))
+
+        def acting() -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+            for rows in chunks(len(examples)):
+                frames, assigned = examples.frames(rows), assignments[rows]
+                for number in range(FOLDS):
+                    own = (fold[rows] == number) & assigned.any(axis=1)
+                    yield number, frames[own], assigned[own]
+
+        mass = np.zeros((FOLDS, assignments.shape[1]))
+        sums = np.zeros((*mass.shape, examples.frames(slice(0)).shape[1]))
+        for number, frames, assigned in acting():
+            mass[number] += assigned.sum(axis=0)
+            sums[number] += assigned.T @ frames
         centres = sums.sum(axis=0) / (mass.sum(axis=0)[:, None] + 1e-9)
         others = (sums.sum(axis=0) - sums + 1e-3 * centres) / (mass.sum(axis=0) - mass + 1e-3)[..., None]
-        moments = np.zeros((2, len(centres)))
-        for rows in chunks(frames):
-            apart = _distances(frames[rows], others.reshape(mass.size, -1)).reshape(-1, *mass.shape)
-            apart = apart[np.arange(len(apart)), fold[rows]]
-            moments += [(assignments[rows] * apart**power).sum(axis=0) for power in (1, 2)]
-        mean, square = moments / (mass.sum(axis=0) + 1e-9)
-        limits = mean + DEVIATIONS * np.sqrt(np.maximum(square - mean**2, 0))
+        apart = Mean(len(centres))
+        for number, frames, assigned in acting():
+            apart.add(_distances(frames, others[number]), assigned)
+        limits = apart.value + DEVIATIONS * apart.deviation
         return cls(centres.astype(np.float32), np.maximum(limits, ALWAYS_FAMILIAR))
 
     def familiarity(self, frames: np.ndarray) -> np.ndarray:

@@ -1,8 +1,11 @@
 """A Gaussian kernel through landmarks (Nyström). The classifier is then non-linear, and training convex."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+
+from actloc.training.sheet import Sheet
 
 SHARPNESS = 0.9  # with descriptions of about unit length
 SAMPLE = 4000  # tracklets that the standardisation is measured on
@@ -20,18 +23,24 @@ class Kernel:
         return _gaussian(points, self.landmarks) if len(self.landmarks) else points
 
 
-def fit_kernel(
-    descriptions: np.ndarray,
-    spread: np.ndarray,
-    least: np.ndarray,
-    chance: np.ndarray,
-    landmarks: int,
-    seed: int,
-) -> tuple[Kernel, np.ndarray, np.ndarray]:
-    """Also a centre and a matrix that turn similarities into features of about unit length.
+class FeatureMap(NamedTuple):
+    """With a centre and a matrix that turn similarities into features of about unit length."""
 
-    Tracklets are drawn by their `chance`. The columns get standard deviations in proportion to `spread`,
-    their own being taken as at least `least`.
+    kernel: Kernel
+    centre: np.ndarray
+    whitener: np.ndarray
+
+    def features(self, descriptions: np.ndarray) -> np.ndarray:
+        centred = self.kernel.similarities(descriptions) - self.centre
+        return np.asarray(centred @ self.whitener if len(self.kernel.landmarks) else centred)
+
+
+def fit_kernel(
+    descriptions: Sheet, spread: np.ndarray, least: np.ndarray, chance: np.ndarray, landmarks: int, seed: int
+) -> FeatureMap:
+    """Tracklets are drawn by their `chance`.
+
+    The columns get standard deviations in proportion to `spread`, their own being taken as at least `least`.
     """
     random = np.random.default_rng(seed)
     drawn = np.argsort(random.exponential(size=len(chance)) / chance)
@@ -45,12 +54,12 @@ def fit_kernel(
     scale = (scale / (np.linalg.norm(spread[varies]) or 1)).astype(np.float32)
     kernel = Kernel(centre, scale, (descriptions[np.sort(drawn[:landmarks])] - centre) * scale)
     if not landmarks:
-        return kernel, np.zeros_like(centre), np.eye(len(centre), dtype=np.float32)
+        return FeatureMap(kernel, np.zeros_like(centre), np.eye(len(centre), dtype=np.float32))
     values, vectors = np.linalg.eigh(_gaussian(kernel.landmarks, kernel.landmarks).astype(float))
     whitener = (vectors / np.sqrt(np.maximum(values, WEAKEST))).astype(np.float32)
     similar = kernel.similarities(sample)
     length = np.sqrt(_moments(similar @ whitener, weight)[1].sum() + 1e-6)
-    return kernel, _moments(similar, weight)[0], whitener / length
+    return FeatureMap(kernel, _moments(similar, weight)[0], whitener / length)
 
 
 def _gaussian(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:

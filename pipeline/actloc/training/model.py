@@ -11,12 +11,12 @@ from actloc.errors import UserError
 from actloc.features.seen import Seen
 from actloc.localization.cutting import Rules
 from actloc.localization.growing import USUAL_SHARE
-from actloc.training.crossfit import chunks
 from actloc.training.description import describe
 from actloc.training.familiarity import Scenes
 from actloc.training.kernel import Kernel
 from actloc.training.naming import Names
 from actloc.training.shape import cues, reshaped
+from actloc.training.sheet import chunks
 
 FORMULA = "scores = (prominence * (similarities @ weights + offset + names' scores) + bias) / typical"
 USUAL_SECONDS = 2.8  # for a model that holds no durations
@@ -69,22 +69,25 @@ class Model:
 
     def scores(self, seen: Seen, prominence: np.ndarray) -> np.ndarray:
         """(tracklets, classes): about 0 for background, and about 1 for a typical example."""
-        described, linear = describe(seen, self.motion), np.zeros((len(prominence), len(self.classes)))
-        for rows in chunks(described):
-            similar = self.kernel.similarities(described[rows]) if self.kernel else described[rows]
-            linear[rows] = similar @ self.weights.astype(np.float32) + self.offset
+        scores = np.empty((len(prominence), len(self.classes)))
+        for rows, described in describe(seen, self.motion):
+            similar = self.kernel.similarities(described) if self.kernel else described
+            linear = similar @ self.weights.astype(np.float32) + self.offset
             if self.kernel and len(self.kernel.landmarks):
                 # Far from every landmark only the offset is left, which is no evidence of an action.
-                linear[rows] *= np.minimum(similar.max(axis=1, keepdims=True) / REMOTE, 1)
-        if self.names:
-            linear += self.names.scores(described[:, seen.scene])
-        return np.asarray((prominence[:, None] * linear + self.bias) / self.typical)
+                linear *= np.minimum(similar.max(axis=1, keepdims=True) / REMOTE, 1)
+            if self.names:
+                linear += self.names.scores(described[:, seen.scene])
+            scores[rows] = (prominence[rows, None] * linear + self.bias) / self.typical
+        return scores
 
     def familiarity(self, seen: Seen) -> np.ndarray:
         """(tracklets, classes): see `Scenes`."""
-        if not self.scenes:
-            return np.ones((len(seen.tracklets), len(self.classes)))
-        return self.scenes.familiarity(seen.features[:, seen.scene])
+        familiar = np.ones((len(seen.tracklets), len(self.classes)), np.float32)
+        if self.scenes:
+            for rows in chunks(len(familiar)):
+                familiar[rows] = self.scenes.familiarity(seen.features[rows][:, seen.scene])
+        return familiar
 
     def rules(self, threshold: float | None) -> Rules:
         """A threshold, calibrated or given, takes the place of the learnt shares."""
@@ -103,10 +106,10 @@ class Model:
         """These rows of the tracks' boxes, as the labels would draw them for these classes."""
         loose = boxes.enlarge(seen.tracks.tubes.boxes[rows], box_scale)
         if self.shape is not None:
-            given = cues(seen.tracks, seen.timeline)
-            for label in np.unique(labels):
-                own = labels == label
-                loose[own] = reshaped(loose[own], given[rows[own]] @ self.shape[label])
+            cues_of = cues(seen.tracks, seen.timeline)
+            for part in chunks(len(rows)):
+                changes = np.einsum("bc,bcs->bs", cues_of(rows[part]), self.shape[labels[part]])
+                loose[part] = reshaped(loose[part], changes)
         return boxes.clip(loose, seen.timeline.width, seen.timeline.height)
 
     def save(self, file: h5py.File) -> None:

@@ -9,7 +9,8 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from actloc.training.crossfit import chunks
+from actloc.training.examples import Examples
+from actloc.training.sheet import Mean, Sheet, chunks
 
 DEVIATION = 1.6  # of the logits
 NONE_FITS = 1.0  # the logit of no class
@@ -22,11 +23,13 @@ class Names:
     trust: np.ndarray
 
     @classmethod
-    def standardised(cls, directions: np.ndarray, frames: np.ndarray) -> Self:
+    def standardised(cls, directions: np.ndarray, examples: Examples) -> Self:
         """Some names fit everything better than others do, so each is measured from its mean."""
-        logits = np.concatenate([frames[rows] @ directions for rows in chunks(frames)])
-        mean = logits.mean(axis=0)
-        scale = DEVIATION / ((logits - mean).std() + 1e-6)
+        logits = Mean(directions.shape[1])
+        for rows in chunks(len(examples)):
+            logits.add(examples.frames(rows) @ directions, np.ones((rows.stop - rows.start, 1)))
+        mean = logits.value.astype(np.float32)
+        scale = float(DEVIATION / (np.sqrt(np.square(logits.deviation).mean()) + 1e-6))
         return cls(directions * scale, -mean * scale, np.ones(len(mean), np.float32))
 
     def scores(self, frames: np.ndarray) -> np.ndarray:
@@ -34,10 +37,16 @@ class Names:
         return np.asarray(softmax(logits, axis=1)[:, :-1] * self.trust)
 
 
-def trust(missed: np.ndarray, news: np.ndarray, assignments: np.ndarray) -> np.ndarray:
+def trust(assignments: Sheet, scores: Sheet, news: Sheet) -> np.ndarray:
     """By class, in units of its assignments. One number is fitted for all, so that a few videos are enough.
 
-    `missed` and `news` are what held-out classifiers leave of the assignments and of the names' scores.
+    `scores` are held out, and `news` is what held-out classifiers leave of the names' scores.
     """
-    spread = assignments.std(axis=0) + 1e-9
-    return np.asarray(spread * max((missed / spread * news).sum() / (np.square(news).sum() + 1e-9), 0))
+    assigned, (explained, squares) = Mean(news.shape[1]), np.zeros((2, news.shape[1]))
+    for rows in chunks(len(news)):
+        own, new = assignments[rows], news[rows]
+        assigned.add(own, np.ones((len(own), 1), np.float32))
+        explained += ((own - scores[rows]) * new).sum(axis=0, dtype=float)
+        squares += np.square(new).sum(axis=0, dtype=float)
+    spread = assigned.deviation + 1e-9
+    return np.asarray(spread * max((explained / spread).sum() / (squares.sum() + 1e-9), 0), np.float32)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from actloc.constraints.layers import Layer
+from actloc.constraints.layers import Asked, Layer
 from actloc.localization.growing import USUAL_SHARE, Paths
-from actloc.solver import Constraints
 from actloc.training.examples import Examples
+from actloc.training.sheet import Sheet
 
 RIVAL = 0.7  # of the best score in a bag: a stretch this strong is taken as another instance
 LEAST_SHARE = 0.5  # of its level, where such a stretch ends: an example is better short than wrong
@@ -27,18 +27,23 @@ class Piece:
 
     rows: slice
     labels: list[int]
-    constraints: Constraints
-    doubtful: np.ndarray
+    asked: Asked
     paths: Paths
 
-    @property
-    def cells(self) -> tuple[slice, list[int]]:
-        return self.rows, self.labels
+    def read(self, sheet: Sheet) -> np.ndarray:
+        values = sheet[self.rows]
+        return values if len(self.labels) == values.shape[1] else values[:, self.labels]
+
+    def write(self, sheet: Sheet, values: np.ndarray) -> None:
+        whole = sheet[self.rows]
+        whole[:, self.labels] = values
+        sheet[self.rows] = whole
 
     def known(self, scores: np.ndarray) -> np.ndarray:
         """What is forced, and the likeliest subject of each moment that must hold a label."""
-        found = self.constraints.allowed[:, :-1] & ~self.constraints.allowed[:, -1:]
-        for bag in self.constraints.bags:
+        allowed = self.asked.allowed
+        found = allowed[:, :-1] & ~allowed[:, -1:]
+        for bag in self.asked.bags:
             rows = np.asarray(bag.rows)
             if self.paths.simultaneous(rows) and not found[rows, bag.label].any():
                 found[rows[scores[rows, bag.label].argmax()], bag.label] = True
@@ -47,56 +52,55 @@ class Piece:
 
 def pieces(layers: list[Layer], examples: Examples) -> list[Piece]:
     return [
-        Piece(rows, layer.labels, video, doubtful, paths)
+        Piece(rows, layer.labels, video, paths)
         for layer in layers
-        for rows, video, doubtful, paths in zip(
-            examples.rows, layer.videos, layer.doubtful, examples.paths, strict=True
-        )
+        for rows, video, paths in zip(examples.rows, layer.videos, examples.paths, strict=True)
     ]
 
 
-def decide_bags(pieces: list[Piece], assignments: np.ndarray, scores: np.ndarray) -> None:
-    """In place. What no bag speaks of stays as the solver left it."""
+def decide_bags(pieces: list[Piece], assignments: Sheet, scores: Sheet) -> None:
+    """In place. Doubtful time is cleared, and what else no bag speaks of stays as the solver left it."""
     ends = np.maximum(shares(pieces, scores), LEAST_SHARE)
     for piece in pieces:
-        paths, own = piece.paths, scores[piece.cells]
-        chosen, decided = piece.known(own), np.zeros(own.shape, bool)
+        paths, own = piece.paths, piece.read(scores)
+        chosen, decided, may = piece.known(own), piece.asked.doubtful, piece.asked.allowed
         wide: dict[int, list[np.ndarray]] = {}
-        for bag in piece.constraints.bags:
+        for bag in piece.asked.bags:
             decided[bag.rows, bag.label] = True
             if not paths.simultaneous(np.asarray(bag.rows)):
                 wide.setdefault(bag.label, []).append(np.asarray(bag.rows))
         for column, bags in wide.items():
-            allowed = own[:, column] * piece.constraints.allowed[:, column]
+            allowed = own[:, column] * may[:, column]
             level, seeds = paths.level(allowed), np.zeros(len(own), bool)
             for rows in bags:
                 seeds[rows] |= level[rows] > RIVAL * level[rows].max()
                 chosen[rows[level[rows].argmax()], column] = True
             chosen[paths.grow(allowed, level, seeds, ends[piece.labels[column]] * level)[0], column] = True
-        assignments[piece.cells] = np.where(decided | chosen, chosen, assignments[piece.cells])
+        piece.write(assignments, np.where(decided | chosen, chosen, piece.read(assignments)))
 
 
-def extend_moments(pieces: list[Piece], assignments: np.ndarray, scores: np.ndarray) -> None:
+def extend_moments(pieces: list[Piece], assignments: Sheet, scores: Sheet) -> None:
     """In place: each lone moment grows into the doubtful time around it."""
     ends = shares(pieces, scores)
     for piece in pieces:
-        for column in np.flatnonzero(piece.doubtful.any(axis=0)):
-            label = piece.labels[column]
-            seeds = assignments[piece.rows, label] == 1
-            own = scores[piece.rows, label] * (seeds | piece.doubtful[:, column])
+        doubtful, assigned, scored = piece.asked.doubtful, piece.read(assignments), piece.read(scores)
+        for column in np.flatnonzero(doubtful.any(axis=0) & (assigned == 1).any(axis=0)):
+            seeds = assigned[:, column] == 1
+            own = scored[:, column] * (seeds | doubtful[:, column])
             level = piece.paths.level(own)
-            assignments[piece.rows][piece.paths.grow(own, level, seeds, ends[label] * level)[0], label] = 1
+            assigned[piece.paths.grow(own, level, seeds, ends[piece.labels[column]] * level)[0], column] = 1
+        piece.write(assignments, assigned)
 
 
-def find_unmarked(pieces: list[Piece], assignments: np.ndarray, scores: np.ndarray) -> None:
+def find_unmarked(pieces: list[Piece], assignments: Sheet, scores: Sheet) -> None:
     """In place. Marked or not, an occurrence scores alike with a classifier that has not seen it."""
     least = np.maximum(shares(pieces, scores), UNMARKED)
     for piece in pieces:
-        likely = piece.paths.smooth(scores[piece.cells]) > least[piece.labels]
-        assignments[piece.cells] = np.where(piece.doubtful & likely, 1, assignments[piece.cells])
+        likely = piece.paths.smooth(piece.read(scores)) > least[piece.labels]
+        piece.write(assignments, np.where(piece.asked.doubtful & likely, 1, piece.read(assignments)))
 
 
-def shares(pieces: list[Piece], scores: np.ndarray) -> np.ndarray:
+def shares(pieces: list[Piece], scores: Sheet) -> np.ndarray:
     """For each class, the share of a track's best score above which the action goes on.
 
     It maximises recall² / (share of the tracks kept), which is precision times recall but for a constant,
@@ -105,10 +109,11 @@ def shares(pieces: list[Piece], scores: np.ndarray) -> np.ndarray:
     # Each sum has one more column, for a share that keeps everything.
     (recalled, kept), tracks = np.zeros((2, scores.shape[1], len(SHARES) + 1)), np.zeros((scores.shape[1], 1))
     for piece in pieces:
-        paths, track, acting = piece.paths, piece.paths.tracklets.track, piece.known(scores[piece.cells])
+        paths, track, scored = piece.paths, piece.paths.tracklets.track, piece.read(scores)
+        acting = piece.known(scored)
         for column in np.flatnonzero(acting.any(axis=0)):
             label, peak = piece.labels[column], np.zeros(track.max() + 1)
-            own = scores[piece.rows, label]
+            own = scored[:, column]
             np.maximum.at(peak, track, paths.level(own))
             used = np.isin(track, track[acting[:, column]]) & (peak[track] > FAINT_TRACK)
             above = np.pad(
@@ -125,12 +130,12 @@ def shares(pieces: list[Piece], scores: np.ndarray) -> np.ndarray:
     return np.asarray(SHARES[merit.argmax(axis=1)])
 
 
-def durations(pieces: list[Piece], assignments: np.ndarray) -> np.ndarray:
+def durations(pieces: list[Piece], assignments: Sheet) -> np.ndarray:
     """By class, the mean seconds of an unbroken stretch of a track."""
     seconds, starts = np.zeros((2, assignments.shape[1]))
     for piece in pieces:
-        own, [before] = assignments[piece.cells], piece.paths.tracklets.further(np.array([-1]))
+        own, [before] = piece.read(assignments), piece.paths.tracklets.further(np.array([-1]))
         follows = (before != np.arange(len(own)))[:, None]
-        seconds[piece.labels] += piece.paths.seconds @ own
+        seconds[piece.labels] += piece.paths.seconds.astype(np.float32) @ own
         starts[piece.labels] += np.maximum(own - follows * own[before], 0).sum(axis=0)
     return np.asarray(seconds / (starts + 1e-9))

@@ -1,6 +1,7 @@
 """How a class's box sits around its subject, learnt from labelled boxes without looking at pixels."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,26 +20,37 @@ OUTLIER = 0.1  # errors beyond this count by their size, not their square
 FURTHEST = 1.5  # in box sizes, or as the logarithm of a stretch
 
 
-def cues(tracks: Tracks, timeline: Timeline) -> np.ndarray:
-    """(boxes, CUES)."""
+class Match(NamedTuple):
+    """An instance's boxes, against those of the tracks."""
+
+    label: np.ndarray
+    weight: np.ndarray
+    cues: np.ndarray
+    wanted: np.ndarray  # see `reshaped`
+
+
+def cues(tracks: Tracks, timeline: Timeline) -> Callable[[np.ndarray], np.ndarray]:
+    """From rows of the tracks' boxes, to (rows, CUES)."""
     tubes, frame = tracks.tubes, np.array([timeline.width, timeline.height])
-    centre, size = boxes.centres(tubes.boxes), np.log(boxes.sizes(tubes.boxes) + 2)
-    place, row = np.hstack([centre, size]), np.arange(len(centre))
-    summed = np.cumsum(np.vstack([np.zeros(4), place]), axis=0)
-    columns = [
-        np.stack([np.ones(len(row)), tracks.scores - 0.7, 0.3 * np.log(tracks.activity + 0.5)], axis=1),
-        size - np.log(frame.prod()) / 2 + 1.2,
-        centre / frame - 0.5,
-    ]
-    for seconds in SMOOTHINGS:
-        reach, first = round(seconds * timeline.rate), tubes.offsets[tubes.owners]
-        low, high = (
-            np.maximum(row - reach, first),
-            np.minimum(row + reach + 1, first + tubes.lengths[tubes.owners]),
-        )
-        steadier = (summed[high] - summed[low]) / (high - low)[:, None] - place
-        columns += [steadier[:, :2] / np.exp(size.mean(axis=1, keepdims=True)), steadier[:, 2:]]
-    return np.hstack(columns)
+    place = np.hstack([boxes.centres(tubes.boxes), np.log(boxes.sizes(tubes.boxes) + 2)])
+    summed, bounds = np.zeros((len(place) + 1, 4)), np.append(tubes.offsets, len(place))
+    np.cumsum(place, axis=0, dtype=float, out=summed[1:])
+
+    def of(rows: np.ndarray) -> np.ndarray:
+        (centre, size), after = np.hsplit(place[rows], 2), np.searchsorted(bounds, rows, "right")
+        signs = [np.ones(len(rows)), tracks.scores[rows] - 0.7, 0.3 * np.log(tracks.activity[rows] + 0.5)]
+        columns = [np.stack(signs, axis=1), size - np.log(frame.prod()) / 2 + 1.2, centre / frame - 0.5]
+        for seconds in SMOOTHINGS:
+            reach = round(seconds * timeline.rate)
+            low, high = (
+                np.maximum(rows - reach, bounds[after - 1]),
+                np.minimum(rows + reach + 1, bounds[after]),
+            )
+            steadier = (summed[high] - summed[low]) / (high - low)[:, None] - place[rows]
+            columns += [steadier[:, :2] / np.exp(size.mean(axis=1, keepdims=True)), steadier[:, 2:]]
+        return np.hstack(columns)
+
+    return of
 
 
 def reshaped(loose: np.ndarray, changes: np.ndarray) -> np.ndarray:
@@ -49,14 +61,11 @@ def reshaped(loose: np.ndarray, changes: np.ndarray) -> np.ndarray:
     return np.hstack([centre - half, centre + half])
 
 
-def learn_shape(
-    videos: Iterable[tuple[list[Instance], Tracks, Timeline]], classes: int, box_scale: float
-) -> np.ndarray:
+def learn_shape(found: Iterable[Match], classes: int) -> np.ndarray:
     """(classes, CUES, 4): cues @ this are the changes to a track's box, after `box_scale`."""
-    examples = [example for video in videos for example in _examples(*video, box_scale)]
-    if not examples:
+    if not (columns := list(zip(*found, strict=True))):
         return np.zeros((classes, CUES, 4))
-    label, weight, given, wanted = map(np.concatenate, zip(*examples, strict=True))
+    label, weight, given, wanted = map(np.concatenate, columns)
     shared = _robust_ridge(given, wanted, weight, SHARED)
     left = wanted - given @ shared
     own = (label == number for number in range(classes))
@@ -67,10 +76,10 @@ def learn_shape(
     return np.asarray(shapes)
 
 
-def _examples(
+def matches(
     instances: list[Instance], tracks: Tracks, timeline: Timeline, box_scale: float
-) -> Iterable[tuple[np.ndarray, ...]]:
-    tubes, given = tracks.tubes, cues(tracks, timeline)
+) -> Iterator[Match]:
+    tubes, cues_of = tracks.tubes, cues(tracks, timeline)
     loose, by_frame = boxes.enlarge(tubes.boxes, box_scale), np.argsort(tubes.frames, kind="stable")
     frames = tubes.frames[by_frame]
     for instance in instances:
@@ -87,12 +96,8 @@ def _examples(
         shift = (boxes.centres(truth) - boxes.centres(box)) / np.sqrt(boxes.area(box))[:, None]
         wanted = np.hstack([shift, np.log(boxes.sizes(truth) / boxes.sizes(box))])
         # An instance's boxes are much alike, so many count for little more than one.
-        yield (
-            np.full(len(box), instance.label),
-            np.full(len(box), len(drawn) ** -0.5),
-            given[rows[best]],
-            wanted,
-        )
+        weight = np.full(len(box), len(drawn) ** -0.5)
+        yield Match(np.full(len(box), instance.label), weight, cues_of(rows[best]), wanted)
 
 
 def _robust_ridge(

@@ -5,21 +5,23 @@ Multiplying the features by prominence gives it that product, and keeps the prob
 """
 
 from dataclasses import replace
-from typing import IO
 
 import numpy as np
 
 from actloc import config
 from actloc.constraints.layers import Layer
 from actloc.solver import Ridge, Solution, solve
-from actloc.training import movement, rounding
-from actloc.training.crossfit import CrossFit, chunks
+from actloc.training import rounding, subjects
+from actloc.training.crossfit import CrossFit
+from actloc.training.demand import Demand
 from actloc.training.examples import Examples
 from actloc.training.familiarity import Scenes
-from actloc.training.judge import Judge, folds
+from actloc.training.judge import Judge
 from actloc.training.kernel import fit_kernel
 from actloc.training.model import Model
 from actloc.training.naming import Names
+from actloc.training.rounding import Piece
+from actloc.training.sheet import chunks
 
 
 def train(
@@ -28,95 +30,83 @@ def train(
     examples: Examples,
     directions: np.ndarray | None,
     settings: config.Learning,
-    scratch: IO[bytes],
 ) -> tuple[Model, Solution]:
     """`directions` are those of the class names. The solution is that of the layer with the widest gap."""
-    demand = _demand(layers, examples, len(classes))
-    weight = examples.prominence**2 + 1e-9
-    chance = weight * (1 / weight.sum() + demand.sum(axis=1) / (weight @ demand.sum(axis=1) + 1e-9))
-    kernel, centre, whitener = fit_kernel(
-        examples.descriptions, *examples.scales, chance, settings.training.landmarks, settings.seed
+    demand = Demand.of(layers, examples, len(classes))
+    weight, asked, scales = examples.prominence**2 + 1e-9, demand.by_tracklet(), examples.scales
+    chance = weight * (1 / weight.sum() + asked / (weight @ asked + 1e-9))
+    mapping = fit_kernel(
+        examples.descriptions, scales.spread, scales.least, chance, settings.training.landmarks, settings.seed
     )
     strength = np.sqrt(weight.mean())
-    shape = len(weight), len(whitener) + 1
-    matrix = np.asarray(np.memmap(scratch, np.float32, "w+", shape=shape))
-    for rows in chunks(matrix):
-        centred = kernel.similarities(examples.descriptions[rows]) - centre
-        matrix[rows, :-1], matrix[rows, -1] = centred @ whitener if len(kernel.landmarks) else centred, 1
-        matrix[rows] *= examples.prominence[rows, None] / strength
+    matrix = examples.descriptions.like(len(mapping.centre) + 1)
+    for rows in chunks(len(examples)):
+        features = np.pad(mapping.features(examples.descriptions[rows]), [(0, 0), (0, 1)], constant_values=1)
+        features *= examples.prominence[rows, None] / strength
+        matrix[rows] = features
 
-    ridge = Ridge(matrix, settings.solver.regularization)
+    ridge, pieces = Ridge(matrix, settings.solver.regularization), rounding.pieces(layers, examples)
+    assignments, layer_of = demand.shares.like(), np.zeros(len(classes), np.int64)
     solutions = [_solve(ridge, layer, settings) for layer in layers]
-    assignments, layer_of = np.zeros_like(demand), np.zeros(len(classes), np.int64)
-    doubtful, barred = np.zeros((2, *demand.shape), bool)
-    for number, (layer, solution) in enumerate(zip(layers, solutions, strict=True)):
-        assignments[:, layer.labels], layer_of[layer.labels] = solution.assignments[:, :-1], number
-        doubtful[:, layer.labels] = np.concatenate(layer.doubtful)
-        barred[:, layer.labels] = ~np.concatenate([video.allowed[:, :-1] for video in layer.freed()])
+    for piece, video in zip(pieces, (video for one in solutions for video in one.by_video()), strict=True):
+        piece.write(assignments, video[:, :-1])
+    for number, layer in enumerate(layers):
+        layer_of[layer.labels] = number
 
-    names = None if directions is None else Names.standardised(directions, examples.frames)
-    judge = Judge(ridge, CrossFit(matrix, folds(examples, demand), ridge.regularization), examples, names)
-    judge.fit(assignments)
-    pieces = rounding.pieces(layers, examples)
+    names = None if directions is None else Names.standardised(directions, examples)
+    crossfit = CrossFit(matrix, demand.folds(examples), ridge.regularization)
+    judge = Judge(ridge, crossfit, assignments, examples, names)
+    judge.fit()
     if settings.training.refit:
-        assignments[doubtful] = 0
-        # Prominence decides where the scores cannot, as with one class and no video without it.
-        judge.scores *= examples.prominence[:, None]
-        by_motion = assignments.copy()
-        rounding.decide_bags(pieces, assignments, judge.scores)
-        if examples.speeds.size:
-            evidence = movement.standing_out(examples.speeds, demand, barred)
-            rounding.decide_bags(pieces, by_motion, evidence)
-            np.copyto(assignments, by_motion, where=movement.overrules(evidence, assignments, by_motion))
-        judge.fit(assignments)
-        if doubtful.any():
-            rounding.extend_moments(pieces, assignments, judge.scores)
-            judge.fit(assignments)
-        if settings.labels == "partial":
-            rounding.find_unmarked(pieces, assignments, judge.scores)
-            judge.fit(assignments)
+        _refit(judge, pieces, examples, demand, settings)
 
-    weights = whitener @ judge.weights[:-1] / strength
-    judges_scenes = settings.training.familiarity and examples.frames.size
+    weights = mapping.whitener @ judge.weights[:-1] / strength
+    judges_scenes = settings.training.familiarity and examples.has_frames
     model = Model(
         classes,
         weights,
-        offset=judge.weights[-1] / strength - centre @ weights,
+        offset=judge.weights[-1] / strength - mapping.centre @ weights,
         bias=judge.bias,
         typical=judge.typical,
         shares=rounding.shares(pieces, judge.scores),
         durations=rounding.durations(pieces, assignments),
-        reliability=judge.reliability(assignments, barred),
+        reliability=judge.reliability(demand.barred),
         layers=layer_of,
         motion=settings.training.motion,
-        kernel=kernel,
+        kernel=mapping.kernel,
         names=names and replace(names, trust=judge.trust),
-        scenes=Scenes.learn(examples.frames, assignments, judge.crossfit.fold) if judges_scenes else None,
+        scenes=Scenes.learn(examples, assignments, crossfit.fold) if judges_scenes else None,
     )
     return model, max(solutions, key=lambda solution: solution.gap)
 
 
 def _solve(ridge: Ridge, layer: Layer, settings: config.Learning) -> Solution:
     solver = settings.solver
-    # Were the time around a click background, the cheapest answer would be anyone but its subject.
-    constraints = layer.freed(only_marked=settings.labels == "partial")
-    tolerance = 0 if solver.steps else solver.tolerance
     return solve(
         ridge,
-        constraints,
+        # Were the time around a click background, the cheapest answer would be anyone but its subject.
+        (video.freed(only_marked=settings.labels == "partial") for video in layer.videos),
         method=solver.method,
-        tolerance=tolerance,
+        tolerance=0 if solver.steps else solver.tolerance,
         max_steps=solver.steps,
         seed=settings.seed,
     )
 
 
-def _demand(layers: list[Layer], examples: Examples, classes: int) -> np.ndarray:
-    """(tracklets, classes): where the labels put each class, as shares of it."""
-    demand = np.zeros((len(examples.prominence), classes), np.float32)
-    for layer in layers:
-        for video, rows in zip(layer.videos, examples.rows, strict=True):
-            demand[rows, layer.labels] = video.allowed[:, :-1] & ~video.allowed[:, -1:]
-            for bag in video.bags:
-                demand[rows][bag.rows, layer.labels[bag.label]] += 1 / len(bag.rows)
-    return np.asarray(demand / (demand.sum(axis=0) + 1e-9))
+def _refit(
+    judge: Judge, pieces: list[Piece], examples: Examples, demand: Demand, settings: config.Learning
+) -> None:
+    # Prominence decides where the scores cannot, as with one class and no video without it.
+    for rows in chunks(len(examples)):
+        judge.scores[rows] *= examples.prominence[rows, None]
+    if any(piece.asked.bags for piece in pieces):
+        evidence = subjects.own_evidence(examples, demand, judge.crossfit.fold, settings.seed)
+        subjects.pass_over_bystanders(judge.scores, evidence, examples, demand)
+    rounding.decide_bags(pieces, judge.assignments, judge.scores)
+    judge.fit()
+    if any(piece.asked.doubtful.any() for piece in pieces):
+        rounding.extend_moments(pieces, judge.assignments, judge.scores)
+        judge.fit()
+    if settings.labels == "partial":
+        rounding.find_unmarked(pieces, judge.assignments, judge.scores)
+        judge.fit()

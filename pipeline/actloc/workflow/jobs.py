@@ -51,7 +51,7 @@ STEPS = {
     "labels": Step(1, LABELS),
     "tune": Step(1, ("subjects", "detection", "labels", "box_scale", *TUNING, *LABELS)),
     "constraints": Step(2, ("labels", "subjects", "features", "box_scale", "constraints")),
-    "solve": Step(2, (*VISION, *LEARNING, "localization")),
+    "solve": Step(3, (*VISION, *LEARNING, "localization")),
     "localize": Step(2, ("features", "imported", "box_scale", "prior", "training", "localization")),
     "evaluate": Step(2, (*SOURCE, *VISION, *LEARNING, "localization", "evaluation")),
     "spatial": Step(1, ("device", "pretraining.spatial", "pretraining.size")),
