@@ -13,7 +13,7 @@ import pandas as pd
 from actloc.labels.table import complete
 from actloc.training.model import Model
 from actloc.workflow.jobs import Job
-from trials import FOLDS, fold_of, held_out_models, job_for, mean_ap, print_row, trainer, truth_of
+from trials import FOLDS, fold_of, held_out_models, job_for, labels_at, mean_ap, print_row, train, truth_of
 
 
 def from_few(job: Job, truth: pd.DataFrame, count: int) -> np.ndarray:
@@ -21,10 +21,10 @@ def from_few(job: Job, truth: pd.DataFrame, count: int) -> np.ndarray:
     videos = truth.groupby("video").label.first().sample(frac=1, random_state=job.settings["seed"])
     folds = videos.index.map(fold_of)
     models: dict[str, Model] = {}
-    chosen = [videos[folds != fold].groupby(videos).head(count).index for fold in range(FOLDS)]
-    with trainer(job, truth[truth.video.isin(np.concatenate(chosen))], "video_level") as fit:
-        for fold, few in enumerate(chosen):
-            models |= dict.fromkeys(videos.index[folds == fold], fit(few))
+    labels = labels_at(job, truth, "video_level")
+    for fold in range(FOLDS):
+        few = videos[folds != fold].groupby(videos).head(count).index
+        models |= dict.fromkeys(videos.index[folds == fold], train(job, labels, few))
     return mean_ap(job, truth, models)
 
 

@@ -23,7 +23,7 @@ from actloc.tracking.tracks import Tracks
 from actloc.tubes import Tubes
 from actloc.video.timeline import Timeline
 from actloc.workflow.jobs import Job
-from trials import job_for, mean_ap, print_row, trainer, truth_of
+from trials import job_for, labels_at, mean_ap, print_row, train, truth_of
 
 CLASSES = ["Basketball", "Biking", "Diving"]
 SAME_ACTION = ["shoot_ball"]  # J-HMDB's name for Basketball
@@ -104,8 +104,7 @@ def main() -> None:
             shutil.copytree(source.folder / "models", job.folder / "models")
             training, test = (build(job, split, random) for split in VIDEOS)
             for level in options.levels:
-                with trainer(job, training, level) as fit:
-                    model = fit(training.video.unique())
+                model = train(job, labels_at(job, training, level))
                 scores[level].append(mean_ap(job, test, dict.fromkeys(test.video.unique(), model)))
     for level, runs in scores.items():
         print_row(f"`{level}`", [runs])

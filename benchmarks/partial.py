@@ -6,12 +6,14 @@ A clip that loses all its instances stays, as an unmarked stretch of a long reco
 are scored against the whole truth: new videos, and those clips.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from actloc.labels.instances import gather
 from simulation import Simulation, parser
-from trials import mean_ap, print_row
+from trials import labels_at, mean_ap, print_row, train
 
 
 def halved(table: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -26,14 +28,18 @@ def main() -> None:
     simulation = Simulation(options)
 
     def score(table: pd.DataFrame, labels: str) -> list[np.ndarray]:
-        models = [simulation.train(table, videos, labels) for videos, _ in simulation.folds]
+        job = replace(simulation.job, settings=simulation.job.settings | {"labels": labels})
+        models = [train(job, table, videos) for videos, _ in simulation.folds]
         unmarked = set(simulation.folds[0][0]) - set(table["video"])
         truth = simulation.training[simulation.training["video"].isin(unmarked)]
         return [simulation.score(models), mean_ap(simulation.job, truth, dict.fromkeys(unmarked, models[0]))]
 
     print("| | as complete | as partial | gain |")
     for level in options.levels:
-        halves = [halved(simulation.table(level, seed), seed) for seed in range(options.seeds)]
+        tables = (
+            labels_at(simulation.job, simulation.training, level, seed) for seed in range(options.seeds)
+        )
+        halves = [halved(table, seed) for seed, table in enumerate(tables)]
         complete, partial = (
             np.array([score(half, told) for half in halves]) for told in ("complete", "partial")
         )

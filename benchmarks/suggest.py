@@ -19,7 +19,7 @@ from actloc.suggestion.candidates import Candidate
 from actloc.suggestion.ranking import rank
 from actloc.suggestion.run import candidates
 from simulation import Simulation, parser
-from trials import print_row
+from trials import labels_at, print_row, train
 
 WEAK, STRONG = "video_level", "temporal_3box"
 SHARES = (0.05, 0.1, 0.2)
@@ -48,14 +48,12 @@ def main() -> None:
     arguments.add_argument("--criteria", nargs="+", choices=CRITERIA, default=["suggest", "random"])
     options = arguments.parse_args()
     simulation, seeds = Simulation(options), range(options.seeds)
-    weak, strong = simulation.table(WEAK, 0), [simulation.table(STRONG, seed) for seed in seeds]
-    instances, folds = (
-        instances_by_video(weak, simulation.classes),
-        [taught for taught, _ in simulation.folds],
-    )
-    models = [simulation.train(weak, videos) for videos in folds]
+    job, truth, folds = simulation.job, simulation.training, [taught for taught, _ in simulation.folds]
+    weak, strong = labels_at(job, truth, WEAK), [labels_at(job, truth, STRONG, seed) for seed in seeds]
+    models = [train(job, weak, videos) for videos in folds]
+    instances = instances_by_video(weak, models[0].classes)
     found = [
-        candidates(simulation.job, model, {video: instances[video] for video in videos})
+        candidates(job, model, {video: instances[video] for video in videos})
         for model, videos in zip(models, folds, strict=True)
     ]
 
@@ -67,7 +65,7 @@ def main() -> None:
             chosen = list(order)[: math.ceil(share * len(videos))]
             added = strong[seed][strong[seed]["video"].isin(chosen)]
             table = pd.concat([weak[~weak["video"].isin(chosen)], added], ignore_index=True)
-            mixed.append(simulation.train(table, videos))
+            mixed.append(train(job, table, videos))
             counts.append(len(added[INSTANCE].drop_duplicates()))
         return simulation.score(mixed), float(np.mean(counts))
 

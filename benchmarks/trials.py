@@ -1,11 +1,12 @@
-"""Training and scoring on the caches of a dataset that the workflow has run, without Snakemake."""
+"""Training and scoring on the caches of a dataset that the workflow has run, without Snakemake.
 
-import contextlib
-import io
+Importing this keeps each video's caches in memory once they are read.
+"""
+
 import re
 import tempfile
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,15 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from actloc import config, store
-from actloc.constraints import stored
+from actloc import config
+from actloc.constraints.builder import build
+from actloc.constraints.instances import instances_by_video
 from actloc.evaluation.video_map import evaluate
 from actloc.labels.levels import reduce
 from actloc.labels.table import complete, read_table, write_table
 from actloc.localization.cutting import Found
-from actloc.steps import Machine, caches, constraints
+from actloc.steps import caches
+from actloc.steps.constraints import scene_of, settings_of
 from actloc.steps.localize import find
 from actloc.steps.solve import learn
 from actloc.training.model import Model
@@ -29,6 +32,21 @@ from actloc.workflow.jobs import Job
 FOLDS = 4
 # Clips cut from one recording must share a fold: UCF101 names its groups, and HMDB51 its sources.
 RECORDING = re.compile(r"_g(\d+)_c\d+$|/(.*)_[a-z]_[a-z]{2}_np\d")
+
+
+def _remembering(read: Callable[[Job, str], Any]) -> Callable[[Job, str], Any]:
+    kept: dict[tuple[str, str], Any] = {}
+
+    def remembered(job: Job, video: str) -> Any:
+        if (job.dataset, video) not in kept:
+            kept[job.dataset, video] = read(job, video)
+        return kept[job.dataset, video]
+
+    return remembered
+
+
+for reader in ("timeline", "tracks", "tracklets", "seen"):
+    setattr(caches, reader, _remembering(getattr(caches, reader)))
 
 
 def fold_of(video: str) -> int:
@@ -50,28 +68,34 @@ def truth_of(job: Job, split: str) -> pd.DataFrame:
     return truth[truth["split"] == split]
 
 
-@contextlib.contextmanager
-def trainer(job: Job, rows: pd.DataFrame, level: str) -> Iterator[Callable[[Collection[str]], Model]]:
-    """A function that trains on some of the videos of `rows`, with the labels of `level`."""
+def labels_at(job: Job, truth: pd.DataFrame, level: str, seed: int | None = None) -> pd.DataFrame:
+    timelines = {video: caches.timeline(job, video) for video in truth["video"].unique()}
+    return reduce(truth, level, timelines, job.settings["seed"] if seed is None else seed)
+
+
+def train(job: Job, labels: pd.DataFrame, videos: Collection[str] | None = None) -> Model:
+    """On some videos, by default all. One without rows is unmarked time, which a table has no way to say."""
+    classes = sorted(set(labels["label"]) - {""})
+    videos = sorted(labels["video"].unique() if videos is None else videos)
     with tempfile.TemporaryDirectory(dir=job.folder) as folder:
         job = replace(job, part=Path(folder).name)
-        timelines = caches.ByVideo(rows["video"].unique(), lambda video: caches.timeline(job, video))
-        write_table(job.labels, reduce(rows, level, timelines, job.settings["seed"]))
-        with contextlib.redirect_stderr(io.StringIO()), contextlib.redirect_stdout(io.StringIO()):
-            constraints.run(job, Machine(1, "cpu"))
-        with store.read(Path(folder, "constraints.h5")) as file:
-            classes, layers = stored.load_layers(file)
-        yield lambda videos: learn(job, classes, [layer.only(set(videos)) for layer in layers])[0]
+        write_table(job.labels, labels[labels["video"].isin(videos)])
+        marked = instances_by_video(read_table(job.labels), classes)
+        partial = [
+            video for video in videos if marked.get(video, True) and job.settings["labels"] == "partial"
+        ]
+        instances = {video: marked.get(video, []) for video in videos}
+        scenes = {video: scene_of(job, video) for video in videos}
+        return learn(job, classes, build(instances, scenes, classes, settings_of(job), partial)[0])[0]
 
 
 def held_out_models(
     job: Job, rows: pd.DataFrame, level: str, taught: pd.DataFrame | None = None
 ) -> dict[str, Model]:
     """For each video of `rows`, a model of the other folds of `taught`, by default of `rows`."""
-    taught = rows if taught is None else taught
-    with trainer(job, taught, level) as fit:
-        videos = taught["video"].unique()
-        models = [fit([video for video in videos if fold_of(video) != fold]) for fold in range(FOLDS)]
+    labels = labels_at(job, rows if taught is None else taught, level)
+    videos = labels["video"].unique()
+    models = [train(job, labels, [one for one in videos if fold_of(one) != fold]) for fold in range(FOLDS)]
     return {video: models[fold_of(video)] for video in rows["video"].unique()}
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from actloc.localization.cutting import CONFIDENT
 from actloc.steps.localize import find
-from trials import job_for, trainer, truth_of
+from trials import job_for, labels_at, train, truth_of
 
 
 def main() -> None:
@@ -22,8 +22,7 @@ def main() -> None:
     truth, clips = truth_of(job, "train"), truth_of(other, "train")
     clips = clips.video[~clips.label.isin(options.without)].unique()
     for title, rows in [("all classes", truth), *truth.groupby("label")]:
-        with trainer(job, rows, options.level) as fit:
-            model = fit(rows.video.unique())
+        model = train(job, labels_at(job, rows, options.level))
         models = model, replace(model, scenes=None)
         fired = [sum((find(other, one, clip).scores >= CONFIDENT).any() for clip in clips) for one in models]
         print(f"{title}: events in {fired[0]} of {len(clips)} clips, and in {fired[1]} without `familiarity`")

@@ -4,7 +4,7 @@ The solver gives a tracklet one label. Its cost is a sum over the classes, which
 so classes that are labelled at once go into separate problems, or layers, each with a background of its own.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,9 +60,6 @@ def unpacked(bits: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
 class Layer:
     labels: list[int]  # the classes of its columns, ascending; background is one more column
     videos: list[Asked]  # all the training videos, in the same order in every layer
-
-    def only(self, videos: Container[str]) -> "Layer":
-        return Layer(self.labels, [video for video in self.videos if video.name in videos])
 
 
 def busy(claims: list[Claim], scene: Scene, classes: int) -> np.ndarray:

@@ -21,9 +21,10 @@ def check_classes(classes: list[str]) -> None:
 
 def check_video(video: str, scene: Scene, classes: list[str]) -> None:
     if len(scene.tracklets) * len(classes) > MOST_CELLS_OF_A_VIDEO:
+        most = MOST_CELLS_OF_A_VIDEO // len(classes)
         raise UserError(
             f"{video}: has {len(scene.tracklets):,} tracklets, and with {len(classes)} actions a video may "
-            f"have {MOST_CELLS_OF_A_VIDEO // len(classes):,}. Cut it into parts, or lower `tracking.max_tracks`."
+            f"have {most:,}. Cut it into parts, or lower `tracking.max_tracks`."
         )
 
 

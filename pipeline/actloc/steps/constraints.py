@@ -6,9 +6,12 @@ from actloc.constraints.builder import build
 from actloc.constraints.instances import instances_by_video
 from actloc.constraints.scene import Scene
 from actloc.errors import UserError
+from actloc.features.tracklets import Tracklets
 from actloc.features.units import time_units
 from actloc.labels.table import read_table
 from actloc.steps import Machine, caches, notes
+from actloc.tracking.tracks import Tracks
+from actloc.video.timeline import Timeline
 from actloc.workflow.jobs import Job
 
 
@@ -37,7 +40,12 @@ def settings_of(job: Job) -> config.Constraints:
 
 
 def scene_of(job: Job, video: str) -> Scene:
-    timeline = caches.timeline(job, video)
-    tracks = caches.tracks_as_drawn(caches.tracks(job, video), timeline, job.settings["box_scale"])
+    return scene_from(
+        job, caches.timeline(job, video), caches.tracks(job, video), caches.tracklets(job, video)
+    )
+
+
+def scene_from(job: Job, timeline: Timeline, tight: Tracks, tracklets: Tracklets) -> Scene:
+    tracks = caches.tracks_as_drawn(tight, timeline, job.settings["box_scale"])
     units = time_units(timeline, config.Features(**job.settings["features"]))
-    return Scene(timeline, units, tracks.tubes, caches.tracklets(job, video))
+    return Scene(timeline, units, tracks.tubes, tracklets)
