@@ -7,6 +7,7 @@ Prints a Markdown table for docs/performance.md, the worst ratio first.
 """
 
 import argparse
+import compileall
 import os
 import platform
 import shutil
@@ -360,6 +361,7 @@ def main() -> None:
     if unknown := set(options.features) - set(FEATURES):
         parser.error(f"no feature {', '.join(unknown)}. There are: {', '.join(FEATURES)}")
     os.environ["OMP_NUM_THREADS"] = str(options.cores)
+    compileall.compile_dir(Path(config.__file__).parent, quiet=1)  # as pip does when it installs
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         for name in (name for name in FEATURES if name in (options.features or FEATURES)):
