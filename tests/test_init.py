@@ -17,9 +17,11 @@ from actloc import config
 from actloc.errors import UserError
 from actloc.labels.align import align
 from actloc.labels.table import read_table, write_table
+from actloc.setup import estimate
 from actloc.setup.entry import dataset_name, location
 from actloc.setup.start import start
 from actloc.video.decode import decode
+from actloc.video.probe import Probe
 from actloc.workflow.inventory import open_dataset
 
 SECONDS = {"007": 10, "NA": 10, "day/long": 1600, "day/short": 100, "unlabelled": 5}
@@ -291,11 +293,18 @@ def test_class_folders_need_no_table():
     assert open_dataset(settings().model_dump()).table.label.tolist() == ["day", "day"]
 
 
-def test_a_config_is_never_overwritten():
-    Path("config.yaml").write_text("seed: 3\n")
-    with pytest.raises(UserError, match=r"(?s)already exists.*annotations: labels\.csv"):
+def test_a_config_is_never_overwritten_and_the_entry_can_be_added_to_it():
+    Path("config.yaml").write_text(mine := "datasets:\n  mine: {videos: a, annotations: a.csv}\n")
+    with pytest.raises(UserError, match="already exists") as refusal:
         init()
-    assert Path("config.yaml").read_text() == "seed: 3\n"
+    assert Path("config.yaml").read_text() == mine
+    Path("config.yaml").write_text(mine + str(refusal.value).partition("\n")[2])
+    assert set(config.read(Path("config.yaml"))["datasets"]) == {"mine", "videos"}
+
+
+def test_a_level_is_estimated_at_the_18_s_that_it_took_on_ucf5():
+    clips = [Probe(320, 240, 0, 25, 7.6, 190)] * 320
+    assert estimate.seconds(clips, 2, 1) - estimate.seconds(clips, 1, 1) == pytest.approx(18, abs=1)
 
 
 @pytest.mark.parametrize(

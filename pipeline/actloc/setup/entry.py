@@ -47,8 +47,8 @@ def write_config(name: str, entry: dict[str, Any]) -> None:
             file.write(HEADING + text)
     except FileExistsError:
         raise UserError(
-            f"{CONFIG} already exists, and is left as it is. Run this in another folder, or add this to it:\n"
-            + text.rstrip()
+            f"{CONFIG} already exists, and is left as it is. Run this in another folder, or add this under "
+            "its `datasets:`\n" + text.partition("\n")[2].rstrip()
         ) from None
     except OSError as error:
         raise UserError(f"{CONFIG}: cannot be written ({error.strerror})") from error

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -70,13 +71,16 @@ def write(path: Path, table: pd.DataFrame) -> None:
 def _job_beside(path: Path, settings: dict[str, object]) -> Job:
     """The job that trained a model, wherever its results folder now is."""
     level = path.absolute().parent
-    request = Job("solve", 0, str(level.parent), level.name, {}).request
-    if not (request.is_file() and (level / "labels.csv").is_file()):
+    # As a job's dataset, an absolute path takes the place of results/{dataset}.
+    job = Job("solve", 0, str(level.parent), level.name, settings)
+    try:
+        job.labels.stat()
+        return replace(job, moved=Job.read(job.request).moved)
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise UserError(
-            f"{path}: its training labels and caches are not beside it. Name the model where the workflow "
-            "wrote it, as in results/videos/as_labelled/model.h5."
-        )
-    return Job("suggest", 0, str(level.parent), level.name, settings, moved=Job.read(request).moved)
+            f"{path}: its training labels and caches are not beside it, or are damaged. Name the model where "
+            "the workflow wrote it, as in results/videos/as_labelled/model.h5, or run the workflow again."
+        ) from error
 
 
 def _table(suggestions: Iterable[Suggestion], classes: list[str]) -> pd.DataFrame:
