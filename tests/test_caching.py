@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import signal
-import time
 from dataclasses import replace
 
 import h5py
@@ -186,22 +184,3 @@ def test_a_new_step_version_reruns_that_step_and_what_follows(project, monkeypat
         "tracks",
         "features",
     }
-
-
-def test_a_killed_run_loses_only_the_videos_in_flight(project):
-    project.run(TARGET)
-    tubes = (project.results / "video_level/tubes.csv").read_text()
-    shutil.rmtree(project.results / "detections")
-    running = warm.start(project.folder, project.arguments(TARGET))
-    while not any(project.results.glob("detections/**/*.h5")):
-        assert running.is_alive()
-        time.sleep(0.01)
-    os.killpg(running.pid, signal.SIGSTOP)
-    assert "another run is working in results/own" in project.refusal(TARGET)
-    os.killpg(running.pid, signal.SIGKILL)
-    running.join()
-    finished = {video for kind, video in project.caches() if kind == "detections"}
-    assert finished < videos_of(project)
-    assert project.run(TARGET)[1] == {("detections", video) for video in videos_of(project) - finished}
-    assert not list(project.results.rglob("*.partial"))
-    assert (project.results / "video_level/tubes.csv").read_text() == tubes

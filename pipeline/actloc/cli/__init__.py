@@ -26,6 +26,8 @@ def main() -> None:
     for command in pkgutil.iter_modules(__path__):
         import_module(f"{__name__}.{command.name}")
     try:
+        if sys.platform == "win32":
+            raise UserError("Windows lacks the POSIX file locks that actloc needs. Run it under WSL.")
         with disk_errors():
             app(prog_name="actloc")
     except UserError as error:

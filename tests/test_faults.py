@@ -1,0 +1,173 @@
+"""Kills, full disks and other runs. After each, the same command gives the undisturbed run's result."""
+
+import errno
+import os
+import resource
+import signal
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+import numpy as np
+import pytest
+
+import faults
+import warm
+from actloc import store
+from faults import REPORT, TARGET, differences, during, signal_before_writing
+
+# A file that each stage writes, in their order. Of two outputs it is the second.
+STAGES = {
+    "fetch": "models/features.json",
+    "decode": "timelines/007.h5",
+    "truth": "truth.json",
+    "detect": "detections/test1.h5",
+    "link": "tracks/test1.h5",
+    "recall": "recall.json",
+    "features": "features/test1.h5",
+    "labels": "labels.json",
+    "constraints": "constraints.h5",
+    "solve": "model.h5",
+    "localize": "tubes.csv",
+    "evaluate": "map.json",
+    "report": "report.html",
+}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    project = faults.small_project(tmp_path_factory.mktemp("undisturbed"))
+    project.run(REPORT)
+    return project
+
+
+@pytest.fixture(scope="module")
+def undisturbed(finished):
+    assert (finished.results / "as_labelled/tubes.csv").read_text().count("\n") > 20
+    return faults.result(finished)
+
+
+@pytest.fixture
+def disk(tmp_path):
+    disk = faults.Disk(tmp_path)
+    yield disk
+    disk.close()
+
+
+def remove(project, pattern):
+    """In case its job has come before its turn."""
+    for path in project.results.rglob(pattern):
+        path.unlink()
+
+
+def assert_none_redone(project, before):
+    assert before.items() <= project.caches().items()
+
+
+def test_a_kill_in_each_stage_in_turn(tmp_path, undisturbed):
+    project = faults.small_project(tmp_path)
+    for stage, file in STAGES.items():
+        remove(project, file)
+        victim, before = "job" if stage in ("detect", "solve", "report") else "all", project.caches()
+        with during(project, signal_before_writing, file, victim):
+            if victim == "job":
+                assert stage in (message := project.refusal(REPORT)) and "was killed" in message
+            else:
+                assert project.attempt(REPORT).returncode == -signal.SIGKILL, stage
+        assert list(project.results.rglob("*.partial")), stage
+        assert_none_redone(project, before)
+    assert project.run(REPORT) == ({"report"}, set())
+    assert not differences(project, undisturbed)
+
+
+@pytest.mark.parametrize("file", ["tracks/test1.h5", "as_labelled/model.h5"])
+def test_a_run_waits_for_the_jobs_that_a_killed_snakemake_left_working(finished, undisturbed, tmp_path, file):
+    (finished.results / file).unlink()
+    before = finished.caches()
+    with during(finished, signal_before_writing, file, "snakemake"):
+        killed = warm.start(finished.folder, finished.arguments(REPORT), setup=finished.setup)
+    killed.join()
+    assert killed.exitcode == -signal.SIGKILL
+    (output := tmp_path / "output").touch()
+    second = warm.start(finished.folder, finished.arguments(REPORT), output, finished.setup)
+    try:
+        while "Jobs of an earlier run are still working" not in output.read_text():
+            assert second.is_alive(), output.read_text()
+            time.sleep(0.05)
+    finally:
+        os.killpg(killed.pid, signal.SIGCONT)
+    second.join()
+    assert second.exitcode == 0, output.read_text()
+    assert (finished.results / "logs/link-0.log").read_text().count("0 of 6 videos to do") == 1
+    assert_none_redone(finished, before)
+    assert not differences(finished, undisturbed)
+
+
+def test_a_second_run_or_a_dry_run_is_refused_and_another_dataset_is_not(finished, undisturbed):
+    finished.configure(datasets={"other": {"videos": "videos", "annotations": "labels.csv"}})
+    (finished.results / REPORT).unlink()
+    with during(finished, signal_before_writing, REPORT, "all", signal.SIGSTOP):
+        first = warm.start(finished.folder, finished.arguments(REPORT), setup=finished.setup)
+    try:
+        while not list(finished.results.glob("*.partial")):
+            assert first.is_alive()
+            time.sleep(0.05)
+        assert "another run is working in results/own" in finished.refusal(TARGET)
+        dry = warm.actloc(finished.folder, [*finished.arguments(REPORT), "-n", "--config", "seed=3"])
+        assert "another run is working in results/own" in dry.stdout
+        other = warm.actloc(finished.folder, ["run", "--cores", "1", "results/other/truth.csv"])
+        assert other.returncode == 0, other.stdout
+    finally:
+        os.killpg(first.pid, signal.SIGCONT)
+    first.join()
+    assert first.exitcode == 0
+    assert finished.run(REPORT) == (set(), set())
+    assert not differences(finished, undisturbed)
+
+
+def test_a_disk_that_fills_in_each_stage_in_turn_beside_read_only_videos(disk, tmp_path, undisturbed):
+    project = faults.small_project(disk.folder)
+    project.setup += [disk.enter, partial(faults.make_read_only, tmp_path / "videos")]
+
+    def assert_refused():
+        before = project.caches()
+        done = project.attempt(REPORT)
+        assert done.returncode and "Traceback" not in done.stdout, done.stdout
+        assert done.stdout.count("actloc: error: ") == 1, done.stdout
+        assert f"error: No space left on the disk at {tmp_path}:" in done.stdout
+        assert_none_redone(project, before)
+        assert differences(project, undisturbed).isdisjoint(faults.result(project)), "it only looks whole"
+        disk.filler.unlink()
+
+    faults.fill(disk.filler)
+    assert_refused()
+    for stage, file in STAGES.items():
+        remove(project, file)
+        room = 8192 if stage in ("detect", "features", "solve") else 0  # to fail in the middle of a file
+        with during(project, faults.before_step, stage, partial(faults.fill, disk.filler, room)):
+            assert_refused()
+    before = project.caches()
+    project.run(REPORT)
+    assert_none_redone(project, before)
+    assert not differences(project, undisturbed)
+
+
+def write_within(path, limit):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+    try:
+        with store.create(path, "test", {"stamp": "whole"}) as file:
+            for name in "abc":
+                store.put(file, name, np.arange(1000), "numbers")
+    except OSError as error:
+        assert (error.errno, error.filename, list(path.parent.iterdir())) == (errno.EFBIG, str(path), [])
+        return False
+    with store.read(path) as file:
+        assert all((file[name][:] == np.arange(1000)).all() for name in "abc")
+    return True
+
+
+def test_wherever_a_write_fails_hdf5_leaves_no_file_and_says_why(tmp_path):
+    limits = range(0, 32000, 200)
+    with ProcessPoolExecutor(1, warm.SERVER) as pool:
+        written = list(pool.map(partial(write_within, tmp_path / "a.h5"), limits))
+    assert written == [limit >= (tmp_path / "a.h5").stat().st_size for limit in limits]
