@@ -182,6 +182,14 @@ def test_a_broken_file_costs_only_itself(model, videos, tmp_path, monkeypatch, c
     assert "red" in set(pd.read_csv(out / "events.csv").video)
 
 
+def test_more_tracks_can_be_asked_for_than_in_training(model, videos, tmp_path, monkeypatch):
+    assert (
+        command(monkeypatch, "predict", model, videos, "--out", tmp_path / "found", "--max-tracks", 50) == 0
+    )
+    with h5py.File(tmp_path / "found/.actloc/tracks/red.h5") as file:
+        assert json.loads(file.attrs["settings"])["tracking"]["max_tracks"] == 50
+
+
 def test_an_interrupted_run_resumes(model, videos, tmp_path, looked_at):
     (videos / "idle.mp4").rename(videos / "interrupt.mp4")
     with pytest.raises(KeyboardInterrupt):

@@ -11,7 +11,9 @@ import pytest
 from actloc import boxes, config, store
 from actloc.detection import schedule
 from actloc.detection.detections import Detections
+from actloc.steps.link import _mention_crowds
 from actloc.tracking.link import link
+from actloc.tracking.sightings import largest_crowd
 from actloc.tracking.tracks import Tracks, whole_picture
 from actloc.tubes import Tubes
 from actloc.video.timeline import Timeline
@@ -179,6 +181,19 @@ def test_a_crowd_does_not_push_the_actor_out(film, score, motion, least):
     tracks = scene.link(max_tracks=4, motion=motion)
     assert np.bincount(tracks.tubes.frames).max() == 4
     assert scene.coverage(tracks, actor).max() > least  # motion draws a loose box around so small a figure
+
+
+@either_linker
+def test_a_crowd_of_50_is_followed_whole_or_said_to_be_cut(film, linker, capsys):
+    crowd = [Figure(x, y, GREY, size=(14, 22)) for x in range(0, 160, 16) for y in range(0, 120, 24)]
+    scene = film(crowd, seconds=1, rate=10)
+    tracks = scene.link(max_tracks=50, linker=linker)
+    assert min(scene.coverage(tracks, figure).max() for figure in crowd) > 0.9
+    crowds = {"square": largest_crowd(scene.detections), "lane": 8}
+    _mention_crowds(crowds, 50)
+    assert capsys.readouterr().err == ""
+    _mention_crowds(crowds, 8)
+    assert capsys.readouterr().err.startswith("square: up to 50 subjects are seen at once, and only the 8")
 
 
 @either_linker

@@ -6,14 +6,22 @@ import sys
 import threading
 import time
 import zlib
+from collections import defaultdict
 from fractions import Fraction
 
 import av
 import cv2
+import h5py
 import numpy as np
 import pytest
 
+from actloc import config
+from actloc.detection.detections import Detections
 from actloc.errors import UserError
+from actloc.features.tracklets import Tracklets
+from actloc.features.xclip import Extractor
+from actloc.tracking.link import link
+from actloc.tubes import Tubes
 from actloc.video import frames, limits, threads
 from actloc.video.decode import decode
 from actloc.video.frames import read_frames
@@ -214,3 +222,46 @@ def test_work_is_spread_in_order_over_no_more_threads_than_are_allowed():
         with threads.allowed(lambda: count):  # noqa: B023
             assert list(threads.spread(work, range(41), grain=2)) == [-item for item in range(41)]
         assert most[0] == count
+
+
+def test_threads_and_batches_change_neither_tracks_nor_features(tmp_path):
+    path, settings = write_noise(tmp_path / "a.mp4", "libx264"), config.load({}).settings("demo")
+    timeline, seen = decode(path), np.array([5, 20, 45, 90])
+    found = Detections(seen, seen, np.float32([[9, 9, 30, 40]] * 4), np.ones(4, np.float32), np.zeros(4, int))
+    outputs = []
+    for count in (1, 3):
+        extractor = MeanColours(settings.features.model_copy(update={"tracklet": 0.1}), batch_size=count)
+        with threads.allowed(lambda: count), h5py.File(tmp_path / "f.h5", "w") as file:  # noqa: B023
+            tubes = link(path, timeline, found, settings.tracking).tubes
+            extractor.write(file, path, timeline, tubes)
+            outputs.append([tubes.boxes, file["features"][:], file["motion"][:]])
+        assert extractor.largest_batch == count
+    assert all(alone.any() and np.array_equal(alone, shared) for alone, shared in zip(*outputs, strict=True))
+
+
+class MeanColours(Extractor):
+    """X-CLIP's part is played by the colours of a frame and of its quarters."""
+
+    def __init__(self, settings, batch_size):
+        self.settings, self.batch_size, self.largest_batch = settings, batch_size, 0
+        self.side, self.grid, self.window, self.width = 32, 2, 8, 6
+
+    def tokens_shared(self, windows):
+        self.largest_batch = max(self.largest_batch, len(windows))
+        cells = windows.reshape(*windows.shape[:2], 2, 16, 2, 16, 3).mean(axis=(3, 5))
+        cells = cells.reshape(*windows.shape[:2], 4, 3)
+        return list(np.concatenate([cells.mean(axis=2, keepdims=True), cells], axis=2))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_tracklets_are_cut_as_frame_by_frame(seed):
+    random = np.random.default_rng(seed)
+    units = np.cumsum(random.choice([0, 0, 0, 1, 3], 60))
+    start, end = np.sort(random.integers(60, size=(2, 3 * seed)), axis=0)
+    held = defaultdict(list)
+    for track in range(len(start)):
+        for frame in range(start[track], end[track] + 1):
+            held[units[frame], track].append(frame)
+    cut = Tracklets.cut(Tubes(start, end, np.empty((0, 4))), units)
+    plain = [(*key, own[0], own[-1]) for key, own in sorted(held.items())]
+    assert list(zip(cut.unit, cut.track, cut.start, cut.end, strict=True)) == plain

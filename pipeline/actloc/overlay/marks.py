@@ -59,9 +59,10 @@ def _paste(image: np.ndarray, picture: np.ndarray, x: int, y: int, taken: list[t
     picture = picture[: image.shape[0], : image.shape[1]]
     height, width = picture.shape[:2]
     left, top = min(max(x, 0), image.shape[1] - width), max(y - height, 0)
-    for other_top, other_left, other_right in sorted(taken):
-        if abs(top - other_top) < height and left < other_right and other_left < left + width:
+    right = left + width
+    for other_top in sorted([at for at, begin, end in taken if left < end and begin < right]):
+        if abs(top - other_top) < height:
             top = other_top + height
     top = min(top, image.shape[0] - height)
-    image[top : top + height, left : left + width] = picture
-    taken.append((top, left, left + width))
+    image[top : top + height, left:right] = picture
+    taken.append((top, left, right))

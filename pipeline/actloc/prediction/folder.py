@@ -1,6 +1,5 @@
 """The folder that results go to. It may be full of the user's files, and none of those is replaced."""
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import TextIO
 
 from actloc.errors import UserError
 from actloc.files import PARTIAL, atomic, sha256
+from actloc.workflow.locks import lock_run
 
 WORK = ".actloc"
 
@@ -52,14 +52,10 @@ def claim(folder: Path) -> Iterator[Output]:
     output = Output(folder)
     try:
         (output.work / "written").mkdir(parents=True, exist_ok=True)
-        lock = (output.work / "lock").open("w")
+        lock = lock_run(folder, f"{WORK}/lock")
     except OSError as error:
         raise UserError(f"{folder}: cannot be written to ({error.strerror})") from error
     with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"another run is working in {folder}. Wait for it to end, or stop it.") from None
         ours = f".{'[0-9a-f]' * 32}{PARTIAL}"
         for leftover in [*folder.glob(ours), *output.work.rglob(ours), *folder.glob(f"overlays/**/{ours}")]:
             leftover.unlink()

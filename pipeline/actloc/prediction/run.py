@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from actloc import config, store
-from actloc.errors import UserError, name_some
+from actloc.errors import UserError, VideosFailed, name_some
 from actloc.labels.spreadsheet import as_text
 from actloc.localization.cutting import CONFIDENT, HEADER, Found
 from actloc.overlay import movie
@@ -25,9 +25,9 @@ from actloc.prediction.trained import load_trained
 from actloc.progress import Progress, say
 from actloc.steps import Machine, caches
 from actloc.steps.localize import find
-from actloc.steps.shard import VideosFailed, each_video
+from actloc.steps.shard import each_video
 from actloc.training.model import Model
-from actloc.video import images
+from actloc.video import images, threads
 from actloc.workflow.jobs import Job
 
 Location = str | os.PathLike[str]
@@ -149,7 +149,6 @@ def _write(output: Output, name: str, table: pd.DataFrame) -> None:
 
 def _draw(job: Job, model: Model, min_score: float, output: Output, machine: Machine) -> dict[str, str]:
     """Returns why an overlay failed, for each that did."""
-    workers = max(min(machine.threads, len(job.videos)), 1)
 
     def draw(video: str) -> None:
         found = find(job, model, video)
@@ -161,12 +160,12 @@ def _draw(job: Job, model: Model, min_score: float, output: Output, machine: Mac
             found.labels[chosen],
         )
         source, stamp = Path(job.videos[video]), str(store.stamp_of(job.cache("timelines", video)))
-        timeline, threads = caches.timeline(job, video), machine.threads // workers
-        movie.write_overlay(output.overlay(video), source, timeline, marks, stamp, threads)
+        timeline = caches.timeline(job, video)
+        movie.write_overlay(output.overlay(video), source, timeline, marks, stamp, threads.available())
 
     sizes = {video: len(caches.timeline(job, video)) for video in job.videos}
     try:
-        each_video(draw, Progress("overlay", sizes), workers)
+        each_video(draw, Progress("overlay", sizes), machine.threads)
     except VideosFailed as error:
         return error.failures
     return {}

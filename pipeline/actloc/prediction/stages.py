@@ -7,24 +7,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from actloc.errors import UserError
+from actloc.errors import UserError, VideosFailed
 from actloc.files import write_json
 from actloc.prediction.folder import WORK
 from actloc.prediction.inputs import printable
 from actloc.prediction.trained import Trained
 from actloc.progress import say
 from actloc.steps import Machine, decode, detect, features, link
-from actloc.steps.shard import VideosFailed
 from actloc.video import images
 from actloc.video.probe import probe
 from actloc.workflow.jobs import STEPS, Job
-
-PIXEL_STEPS: dict[str, Callable[[Job, Machine], None]] = {
-    "decode": partial(decode.run, salvage=True),  # events in what is left of a video are still events
-    "detect": detect.run,
-    "link": link.run,
-    "features": features.run,
-}
 
 
 @dataclass(frozen=True)
@@ -51,7 +43,13 @@ def look_at(videos: dict[str, Path], trained: Trained, out: Path, machine: Machi
     failures = {video: fault for video, path in videos.items() if (fault := _fault(path))}
     for fault in failures.values():
         say(f"skipping {fault}")
-    for step, run in PIXEL_STEPS.items():
+    steps: dict[str, Callable[[Job, Machine], None]] = {
+        "decode": partial(decode.run, salvage=True),  # events in what is left of a video are still events
+        "detect": detect.run,
+        "link": link.run,
+        "features": features.run,
+    }
+    for step, run in steps.items():
         if step == "detect" and "detection" not in trained.networks:
             continue
         sound = {video: path for video, path in videos.items() if video not in failures}

@@ -1,5 +1,6 @@
 """Write {level}/detector/, a model folder whose classes are the actions, and its record detector.json."""
 
+import errno
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
@@ -7,9 +8,11 @@ from pathlib import Path
 from shutil import rmtree
 from typing import TYPE_CHECKING, Any
 
+from safetensors import SafetensorError
+
 from actloc import config, models, store
 from actloc.constraints.instances import instances_by_video
-from actloc.errors import UserError, name_some
+from actloc.errors import UserError, full_disk, name_some
 from actloc.files import digest, write_json
 from actloc.labels.table import read_table
 from actloc.progress import say
@@ -31,7 +34,7 @@ def run(job: Job, machine: Machine) -> None:
 
     # Many label edits change none of the examples, and a new detector would make all its caches stale.
     stamp = folder / "stamp"
-    if not stamp.exists() or stamp.read_text() != digest([recipe, revision()]):
+    if not stamp.exists() or stamp.read_bytes() != digest([recipe, revision()]).encode():
         _tune(job, machine, base, classes, examples)
         stamp.write_text(digest([recipe, revision()]))
     record = {"name": str(folder), "revision": revision(), "classes": classes, "tuned_from": base}
@@ -91,7 +94,12 @@ def _tune(
     if job.detector.exists():
         rmtree(job.detector)
     job.detector.mkdir()
-    learner.save(job.detector)
+    try:
+        learner.save(job.detector)
+    except SafetensorError as error:  # it gives the system's error only as text
+        if any(f"os error {code})" in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
+            raise UserError(full_disk(job.detector)) from error
+        raise
 
 
 def _learner(job: Job, machine: Machine, base: Mapping[str, Any], classes: list[str]) -> "Learner":
