@@ -3,6 +3,7 @@
 `actloc.steps.<name>.run(job, machine)` does the step of that name, so a step imports only what it uses.
 """
 
+import os
 from dataclasses import dataclass
 
 
@@ -12,3 +13,8 @@ class Machine:
 
     threads: int = 1
     device: str = "auto"
+
+
+def usable_cores() -> int:
+    """A cluster's job may have fewer than its machine."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
