@@ -1,4 +1,3 @@
-import json
 
 import numpy as np
 import pandas as pd
@@ -62,10 +61,7 @@ def test_labels_just_past_the_end_are_clipped_and_named():
     frames, notes = to_frames(table, {"a": timeline(100)})
     assert frames.end_frame[0] == 99
     assert frames.loc[1:, ["frame", "x1"]].to_numpy().tolist() == [[98, 1], [99, 2]]
-    assert json.loads(json.dumps(notes))["clipped_at_end"] == {
-        "count": 2,
-        "instances": ["a: sit #1", "a: wave 1"],
-    }
+    assert notes["clipped_at_end"] == ["a: sit #1", "a: wave 1"]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +89,7 @@ def test_boxes_timed_at_a_lower_rate_stay_dense_and_keyframes_stay_sparse():
     assert dense.frame.tolist() == list(range(30, 60))
     assert dense.x1.to_numpy() == pytest.approx(np.minimum(dense.frame / 0.3, 190))
     assert frames.frame[frames.instance == "sparse"].tolist() == [30, 45, 57]
-    assert notes["interpolated"]["instances"] == ["a: wave dense"]
+    assert notes["interpolated"] == ["a: wave dense"]
 
 
 def test_daly_keyframes_become_pixels_of_the_copy_at_hand(tmp_path):
@@ -162,4 +158,4 @@ def test_the_jhmdb_clip_whose_labels_overrun_it_most_is_clipped(real_data, tmp_p
     )
     table, notes = align(dataset, {video: decode(dataset.paths[video])})
     assert (len(dataset.table), table.frame.tolist()) == (25, list(range(18)))
-    assert notes["clipped_at_end"]["count"] == 1
+    assert len(notes["clipped_at_end"]) == 1

@@ -13,6 +13,7 @@ from actloc.evaluation import precision
 from actloc.evaluation.comparison import compare
 from actloc.evaluation.coverage import coverage
 from actloc.evaluation.video_map import evaluate
+from actloc.labels import compact
 from actloc.labels.columns import BOX, INSTANCE
 from actloc.labels.table import complete, read_table
 from actloc.tubes import Tubes
@@ -86,7 +87,8 @@ def slow_ap(truths, detections, label, threshold):
 @pytest.mark.parametrize("keyframes", [False, True])
 @pytest.mark.parametrize("seed", range(4))
 def test_agrees_with_the_slow_way(seed, keyframes, monkeypatch):
-    monkeypatch.setattr(precision, "PAIRS_AT_ONCE", 20)
+    monkeypatch.setattr(precision, "BOXES_AT_ONCE", 20)
+    monkeypatch.setattr(compact, "ROWS_AT_ONCE", 300)
     rng = np.random.default_rng(seed)
     truth, found = random_table(rng, 12, keyframes), random_table(rng, 20, scored=True)
     scores, truths, detections = evaluate(truth, found, [0.2, 0.5]), as_records(truth), as_records(found)

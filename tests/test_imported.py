@@ -21,7 +21,7 @@ from actloc.imported.backbone import OwnExtractor
 from actloc.imported.boxes import detections_of, read_boxes, tracks_of
 from actloc.imported.features import Rows, averaged, read_rows, survey
 from actloc.imported.source import source_files
-from actloc.imported.table import fingerprint
+from actloc.imported.table import fingerprint, row_hashes
 from actloc.imported.timelines import read_list, timeline_of
 from actloc.tubes import Tubes
 from actloc.video.decode import decode
@@ -58,7 +58,9 @@ def test_short_gaps_in_a_track_are_filled_and_long_ones_part_it(tmp_path):
     assert (found.others, len(found.of("day/NA"))) == (["other"], 1)
     assert len(tracks_of(found.of("absent"), TIMELINES["007"], 1.0)[0].tubes) == 0
     assert (
-        fingerprint(found.of("007")) == fingerprint(found.of("007")[::-1]) != fingerprint(found.of("007")[1:])
+        found.fingerprint("007")
+        == fingerprint(row_hashes(found.of("007")[::-1]))
+        != fingerprint(row_hashes(found.of("007")[1:]))
     )
 
 
@@ -110,7 +112,7 @@ def test_all_of_a_tables_mistakes_are_named_at_once(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "cannot be read"),
+        ("", "first row must name"),
         (HEADER, "has no row for any of the dataset's videos"),
         ("My tracks\n" + HEADER, "its first row must name the columns"),
         (HEADER.replace("x2", "w"), "Check x2"),

@@ -90,7 +90,7 @@ def test_moments_are_uniform_and_depend_on_the_seed_and_the_instance_alone():
     counts = moments.value_counts()
     assert set(counts.index) == set(range(10, 20)) and counts.min() > 25
     few = actions("temporal_point", many_keyframed(20)).set_index("instance").frame
-    assert few.equals(moments[few.index])
+    assert few.tolist() == moments[list(few.index)].tolist()
     assert few.tolist() != actions("temporal_point", many_keyframed(20), seed=1).frame.tolist()
 
 

@@ -18,7 +18,7 @@ from actloc.report import charts, effort, strips, words
 from actloc.report.levels import OWN, report_levels
 from actloc.report.outcomes import outcomes
 from actloc.steps import Machine, report
-from actloc.steps.evaluate import evaluate_files
+from actloc.steps.scoring import evaluate_files
 from actloc.workflow.jobs import Job
 from annotation_files import joined, table_of, timeline, tube_rows
 

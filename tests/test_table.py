@@ -25,7 +25,9 @@ def read(tmp_path):
 def test_absent_columns_get_their_defaults(read):
     table = read("video,label\na,wave\n")
     assert list(table) == columns.ALL
-    assert (table[columns.TEXT].dtypes == "str").all() and (table[columns.NUMBERS].dtypes == "float64").all()
+    assert (table[columns.TEXT].dtypes == "category").all() and (
+        table[columns.NUMBERS].dtypes == "float64"
+    ).all()
     assert table.loc[0, ["bounds", "split", "ignore"]].tolist() == ["exact", "", False]
     assert table[columns.NUMBERS].isna().all(axis=None)
 

@@ -14,13 +14,16 @@ def centres(boxes: np.ndarray) -> np.ndarray:
 
 
 def area(boxes: np.ndarray) -> np.ndarray:
-    size = sizes(boxes)
-    return size[..., 0] * size[..., 1]
+    return np.maximum(boxes[..., 2] - boxes[..., 0], 0) * np.maximum(boxes[..., 3] - boxes[..., 1], 0)
 
 
 def intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    size = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0)
-    return size[..., 0] * size[..., 1]
+    # An axis at a time: numpy is slow along an axis of length 2.
+    width, height = (
+        np.maximum(np.minimum(a[..., axis + 2], b[..., axis + 2]) - np.maximum(a[..., axis], b[..., axis]), 0)
+        for axis in (0, 1)
+    )
+    return width * height
 
 
 def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:

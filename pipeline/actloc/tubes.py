@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+
+CONFIDENT = 0.5  # the score from which a detected tube counts as an event
 
 
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -33,7 +36,7 @@ class Tubes:
     def lengths(self) -> np.ndarray:
         return self.end - self.start + 1
 
-    @property
+    @cached_property
     def offsets(self) -> np.ndarray:
         """The row of `boxes` at which each tube begins."""
         return np.cumsum(self.lengths) - self.lengths
@@ -50,7 +53,7 @@ class Tubes:
 
     def rows(self, tube: np.ndarray, frame: np.ndarray) -> np.ndarray:
         """The rows of `boxes` that hold these tubes at these frames, which must lie inside them."""
-        return (self.offsets - self.start)[tube] + frame
+        return self.offsets[tube] - self.start[tube] + frame
 
     def cut(self, tube: np.ndarray, start: np.ndarray, end: np.ndarray) -> Self:
         """Stretches of these tubes, as tubes of their own."""

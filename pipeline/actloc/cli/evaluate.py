@@ -22,7 +22,7 @@ def evaluate(
     ] = False,
 ) -> None:
     """Score anyone's detections, and print what map.json holds."""
-    from actloc.steps.evaluate import evaluate_files
+    from actloc.steps.scoring import evaluate_files
 
     scores = evaluate_files(truth, detections, iou, timelines, partial)
     print(json.dumps(scores, indent=1, ensure_ascii=False))

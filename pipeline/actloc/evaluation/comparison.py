@@ -12,7 +12,8 @@ from actloc.evaluation.partial import Marks
 from actloc.evaluation.spans import Spans
 from actloc.labels import instances
 from actloc.labels.cells import label_key
-from actloc.overlap import keyframe_iou, survivors, temporal_iou
+from actloc.labels.compact import subset
+from actloc.overlap import keyframe_iou, meeting, survivors, temporal_iou
 from actloc.tubes import Tubes
 from actloc.video.catalog import candidates
 
@@ -34,20 +35,18 @@ class Comparison:
     matches: precision.Matches
     record: dict[str, Any]  # how much was scored, and what was not
 
-    def verdicts(self, iou: float) -> tuple[np.ndarray, np.ndarray]:
-        """Which detections are hits, and which count at all."""
-        order = np.argsort(-self.found.facts.score.to_numpy(), kind="stable")
-        hit, counted = precision.verdicts(self.matches.take(order), self.truth.facts.ignore.to_numpy(), iou)
-        rank = np.argsort(order)
-        return hit[rank], counted[rank]
+    def verdicts(self, iou: float) -> precision.Verdicts:
+        scores, ambiguous = self.found.facts.score.to_numpy(), self.truth.facts.ignore.to_numpy()
+        return precision.verdicts(self.matches, scores, ambiguous, iou)
 
 
 def compare(truth: pd.DataFrame, detections: pd.DataFrame, partial: bool = False) -> Comparison:
     """Both are label tables in frames."""
     found, test = _detections(detections, truth), truth
     if not truth.split.isin([""]).all():
-        test = truth[truth.video.isin(truth.video[truth.split.isin(["test"])].unique())]
+        test = subset(truth, truth.video.isin(truth.video[truth.split == "test"].unique()))
     known = Spans.of(test, "true labels")
+    del test
     test_videos = set(known.facts.video)
     known = known.select(known.facts.label != "")
     if known.facts.ignore.all():
@@ -163,14 +162,15 @@ def _first_of_place(spans: Spans, rank: pd.Series) -> Spans:
 
 
 def _match(metric: str, truth: Spans, found: Spans, tubes: Tubes | None) -> precision.Matches:
-    known, guessed = truth.keyframes, found.keyframes
-
-    def overlap(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        if tubes is not None:
-            return keyframe_iou(known, tubes, one, other)
-        if metric == "temporal_map":
-            return temporal_iou(known.start[one], known.end[one], guessed.start[other], guessed.end[other])
-        return np.ones(len(one))
-
-    places, truth_places = found.facts.place.to_numpy(), truth.facts.place.to_numpy()
-    return precision.match(places, truth_places, truth.facts.ignore.to_numpy(), overlap)
+    known, guessed, ambiguous = truth.keyframes, found.keyframes, truth.facts.ignore.to_numpy()
+    places, true_places = found.facts.place.to_numpy(), truth.facts.place.to_numpy()
+    if metric == "video_level_ap":
+        return precision.match(places, true_places, ambiguous, lambda one, _: np.ones(len(one)))
+    # A long video has thousands of each in one place, of which few meet.
+    one, other = meeting(*truth.edges(true_places), *found.edges(places))
+    if tubes is None:
+        ious = temporal_iou(known.start[one], known.end[one], guessed.start[other], guessed.end[other])
+    else:
+        ious = keyframe_iou(known, tubes, one, other)
+    best = precision.match(np.arange(len(places)), other, ambiguous[one], lambda pairs, _: ious[pairs])
+    return replace(best, truth=np.append(one, -1)[best.truth])

@@ -10,7 +10,7 @@ from actloc import boxes
 from actloc.evaluation.precision import key, reaches
 from actloc.evaluation.spans import Spans
 from actloc.labels import instances
-from actloc.overlap import Keyframes
+from actloc.overlap import Keyframes, meeting, summed_iou
 from actloc.tubes import Tubes
 
 
@@ -22,8 +22,7 @@ def coverage(
     spans = spans.select(spans.facts.boxed & ~spans.facts.ignore)
     facts, best = spans.facts, np.zeros(len(spans.facts))
     for video, numbers in facts.groupby("video").indices.items():
-        own = tracks[video]
-        best[numbers] = [_best_iou(spans.keyframes, number, own) for number in numbers]
+        best[numbers] = _best_ious(spans.keyframes, numbers, tracks[video])
     covered = {iou: pd.Series(reaches(best, iou)) for iou in ious if len(facts)}
     return {
         "recall": {key(iou): float(hit.mean()) for iou, hit in covered.items()},
@@ -33,25 +32,25 @@ def coverage(
     }
 
 
-def _best_iou(truth: Keyframes, number: int, tracks: Tubes) -> float:
-    rows = slice(*np.searchsorted(truth.owners, [number, number + 1]))
-    frames, true_boxes = truth.frames[rows], truth.boxes[rows]
-    start, end = truth.start[number], truth.end[number]
-    offsets, best = tracks.offsets - tracks.start, 0.0
-    for track in np.flatnonzero((tracks.start <= end) & (tracks.end >= start)):
-        # A stretch gains nothing by reaching beyond the instance.
-        first, last = max(start, tracks.start[track]), min(end, tracks.end[track])
-        shared = (first <= frames) & (frames <= last)
-        ious = boxes.iou(true_boxes[shared], tracks.boxes[offsets[track] + frames[shared]])
-        if ious.max(initial=0) > best:
-            best = max(best, _best_stretch(frames[shared], ious, first, last) / (end - start + 1))
-    return best
+def _best_ious(truth: Keyframes, numbers: np.ndarray, tracks: Tubes) -> np.ndarray:
+    start, end = truth.start[numbers], truth.end[numbers]
+    one, track = meeting(start, end, tracks.start, tracks.end)
+    # A stretch gains nothing by reaching beyond the instance.
+    first, last = np.maximum(start[one], tracks.start[track]), np.minimum(end[one], tracks.end[track])
+    totals, counts = summed_iou(truth, tracks, numbers[one], track)
+    # With a box on every frame the whole stretch is the best one. Between keyframes, a part may be.
+    lowest, _ = truth.between(numbers[one], first, last)
+    for pair in np.flatnonzero((counts <= last - first) & (totals > 0)):
+        rows = slice(lowest[pair], lowest[pair] + counts[pair])
+        ious = boxes.iou(truth.boxes[rows], tracks.boxes[tracks.rows(track[pair], truth.frames[rows])])
+        totals[pair] = _best_stretch(truth.frames[rows], ious, first[pair], last[pair])
+    best = np.zeros(len(numbers))
+    np.maximum.at(best, one, totals)
+    return best / (end - start + 1)
 
 
 def _best_stretch(frames: np.ndarray, ious: np.ndarray, first: int, last: int) -> float:
     """The most that length times mean IoU can be. Stopping just short of a bad keyframe may pay."""
-    if len(frames) == last - first + 1:
-        return float(ious.sum())
     starts, ends = np.append(first, frames[:-1] + 1), np.append(frames[1:] - 1, last)
     counts = np.arange(1, len(frames) + 1)
     return max(

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from actloc.evaluation.spans import Spans
-from actloc.overlap import keyframe_iou, temporal_iou
-from actloc.tubes import Tubes, ranges
+from actloc.overlap import in_group, keyframe_iou, meeting, temporal_iou
+from actloc.tubes import Tubes
 
 SAME_SUBJECT = 0.2  # mean IoU of the boxes
 
@@ -51,13 +51,9 @@ def _lengths(spans: Spans) -> np.ndarray:
 def _meetings(truth: Spans, found: Spans, tubes: Tubes | None) -> tuple[np.ndarray, ...]:
     """The pairs that share frames (and, given `tubes`, a subject), and the first and last shared frame."""
     known, guessed = truth.keyframes, found.keyframes
-    # With the videos laid end to end, of two spans that meet one starts inside the other.
-    stride = max(known.end.max(initial=0), guessed.end.max(initial=0)) + 1
-    shifts = pd.factorize(pd.concat([truth.facts.video, found.facts.video]))[0] * stride
-    ours, theirs = np.split(shifts, [len(known.start)])
-    earlier = _starting_inside(ours + known.start, ours + known.end, theirs + guessed.start)
-    later = _starting_inside(theirs + guessed.start + 1, theirs + guessed.end, ours + known.start)
-    one, other = np.append(earlier[0], later[1]), np.append(earlier[1], later[0])
+    videos = pd.factorize(pd.concat([truth.facts.video, found.facts.video]))[0]
+    ours, theirs = np.split(videos, [len(known.start)])
+    one, other = meeting(*truth.edges(ours), *found.edges(theirs))
     if tubes is not None:
         in_time = temporal_iou(known.start[one], known.end[one], guessed.start[other], guessed.end[other])
         same = keyframe_iou(known, tubes, one, other) >= SAME_SUBJECT * in_time
@@ -66,19 +62,9 @@ def _meetings(truth: Spans, found: Spans, tubes: Tubes | None) -> tuple[np.ndarr
     return one, other, first, np.minimum(known.end[one], guessed.end[other])
 
 
-def _starting_inside(
-    first: np.ndarray, last: np.ndarray, starts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    order = np.argsort(starts)
-    lowest = np.searchsorted(starts[order], first)
-    counts = np.searchsorted(starts[order], last, "right") - lowest
-    return np.repeat(np.arange(len(first)), counts), order[ranges(lowest, counts)]
-
-
 def _frames_covered(owners: np.ndarray, first: np.ndarray, last: np.ndarray, count: int) -> np.ndarray:
     """The size of the union of each owner's spans."""
     order = np.lexsort((first, owners))
-    shift = owners[order] * (last.max(initial=0) + 1)
-    first, last = first[order] + shift, last[order] + shift
+    first, last = in_group(owners, first)[order], in_group(owners, last)[order]
     reached = np.maximum.accumulate(np.append(-1, last))[:-1]
     return np.bincount(owners[order], np.maximum(last - np.maximum(first - 1, reached), 0), count)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
+from actloc.overlap import BOXES_AT_ONCE, runs_of
 from actloc.tubes import ranges
 
-PAIRS_AT_ONCE = 1 << 18
+Verdicts = tuple[np.ndarray, np.ndarray]  # for each detection, its hits, and what of it counts at all
 
 
 def reaches(iou: np.ndarray, threshold: float) -> np.ndarray:
@@ -26,9 +26,6 @@ class Matches:
     iou: np.ndarray
     judged: np.ndarray  # whether the labels can show it to be wrong, if it reaches no truth
 
-    def take(self, which: np.ndarray) -> Self:
-        return type(self)(self.truth[which], self.iou[which], self.judged[which])
-
 
 def match(
     places: np.ndarray,
@@ -42,8 +39,7 @@ def match(
     counts = np.searchsorted(truth_places[order], places, side="right") - first
     best = Matches(np.full(len(places), -1), np.zeros(len(places)), np.ones(len(places), bool))
     contested = np.flatnonzero(counts)
-    batch = np.cumsum(counts[contested]) // PAIRS_AT_ONCE
-    for some in np.split(contested, np.flatnonzero(np.diff(batch)) + 1):
+    for some in map(contested.take, runs_of(counts[contested], BOXES_AT_ONCE)):
         detections, truths = some.repeat(counts[some]), order[ranges(first[some], counts[some])]
         ious = overlap(truths, detections)
         begins = np.cumsum(counts[some]) - counts[some]
@@ -53,45 +49,33 @@ def match(
     return best
 
 
-def verdicts(ranked: Matches, ambiguous: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-    """Which detections are hits, and which count at all. They are ranked best first."""
-    near = np.flatnonzero(reaches(ranked.iou, threshold) & (ranked.truth >= 0))
-    counted, hit = ranked.judged.copy(), np.zeros(len(ranked.iou), bool)
-    counted[near] = ~ambiguous[ranked.truth[near]]
-    hit[near[np.unique(ranked.truth[near], return_index=True)[1]]] = True
+def verdicts(matches: Matches, scores: np.ndarray, ambiguous: np.ndarray, threshold: float) -> Verdicts:
+    """Of the detections that reach one truth, the best is the hit; of equals, the first."""
+    near = np.flatnonzero(reaches(matches.iou, threshold) & (matches.truth >= 0))
+    near = near[np.argsort(-scores[near], kind="stable")]
+    counted, hit = matches.judged.copy(), np.zeros(len(scores), bool)
+    counted[near] = ~ambiguous[matches.truth[near]]
+    hit[near[np.unique(matches.truth[near], return_index=True)[1]]] = True
     return hit & counted, counted
 
 
-def average_precisions(
-    scores: np.ndarray, matches: Matches, ambiguous: np.ndarray, positives: int, thresholds: list[float]
-) -> list[float]:
-    """All-point AP of one class at each threshold. Detections of equal score are accepted together."""
-    order = np.argsort(-scores)
-    ranked = matches.take(order)
-    last_of_score = np.flatnonzero(np.diff(scores[order], append=-np.inf))
-    results = []
-    for threshold in thresholds:
-        hit, counted = verdicts(ranked, ambiguous, threshold)
-        hits = np.cumsum(hit)[last_of_score]
-        precision = hits / np.maximum(np.cumsum(counted)[last_of_score], 1)
-        best_from_here = np.maximum.accumulate(precision[::-1])[::-1]
-        results.append(float(np.diff(hits, prepend=0) @ best_from_here / positives))
-    return results
-
-
 def by_class(
-    labels: np.ndarray,
-    scores: np.ndarray,
-    matches: Matches,
-    truth_labels: np.ndarray,
-    ambiguous: np.ndarray,
-    thresholds: list[float],
+    labels: np.ndarray, scores: np.ndarray, judgements: list[Verdicts], positives: np.ndarray
 ) -> dict[int, list[float]]:
-    """AP at each threshold, for each class number that has unambiguous truth."""
-    results = {}
-    for label, positives in zip(*np.unique(truth_labels[~ambiguous], return_counts=True), strict=True):
-        own = labels == label
-        results[int(label)] = average_precisions(
-            scores[own], matches.take(own), ambiguous, positives, thresholds
-        )
-    return results
+    """All-point AP under each of the judgements, for each class number that has positives."""
+    order = np.lexsort((-scores, labels))
+    members = np.split(order, np.searchsorted(labels[order], np.arange(1, len(positives))))
+    return {
+        label: [_area(scores[own], hit[own], counted[own]) / count for hit, counted in judgements]
+        for label, (own, count) in enumerate(zip(members, positives.tolist(), strict=True))
+        if count
+    }
+
+
+def _area(scores: np.ndarray, hit: np.ndarray, counted: np.ndarray) -> float:
+    """Under the curve of precision against hits. Detections of equal score are accepted together."""
+    last_of_score = np.flatnonzero(np.diff(scores, append=-np.inf))
+    hits = np.cumsum(hit)[last_of_score]
+    precision = hits / np.maximum(np.cumsum(counted)[last_of_score], 1)
+    best_from_here = np.maximum.accumulate(precision[::-1])[::-1]
+    return float(np.diff(hits, prepend=0) @ best_from_here)

@@ -49,15 +49,13 @@ def _average_precisions(compared: Comparison, ious: list[float]) -> dict[str, An
     truth, found, classes = compared.truth, compared.found, compared.classes
     frame_ap = {}
     if compared.tubes is not None:
-        by_number = frame_map.frame_ap(truth, found, compared.tubes, compared.marks)
+        by_number = frame_map.frame_ap(compared, compared.tubes)
         frame_ap[precision.key(frame_map.IOU)] = {classes[n]: aps[0] for n, aps in by_number.items()}
     by_number = precision.by_class(
         found.facts.class_number.to_numpy(),
         found.facts.score.to_numpy(),
-        compared.matches,
-        truth.facts.class_number.to_numpy(),
-        truth.facts.ignore.to_numpy(),
-        ious + SWEEP,
+        [compared.verdicts(iou) for iou in ious + SWEEP],
+        np.bincount(truth.facts.class_number, ~truth.facts.ignore),
     )
     ap = {
         precision.key(iou): {classes[n]: aps[i] for n, aps in by_number.items()} for i, iou in enumerate(ious)

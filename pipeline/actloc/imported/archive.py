@@ -13,12 +13,13 @@ from typing import Any
 import h5py
 import numpy as np
 import pandas as pd
-from scipy.io import loadmat
 
 from actloc.errors import UserError, did_you_mean
 from actloc.files import atomic
 from actloc.imported.boxes import BOX
 from actloc.imported.timelines import COLUMNS
+from actloc.labels.formats.faults import cause_of
+from actloc.labels.formats.matlab import load_mat
 from actloc.labels.formats.pickles import load_pickle
 from actloc.labels.spreadsheet import guarded
 from actloc.progress import say
@@ -123,7 +124,7 @@ def _cuts(archive: Path, video: str, length: int) -> str:
     if not path.exists():
         return ""
     with _reading(path):
-        starts = loadmat(path)["shots"][1:, 0].astype(np.int64) - 1
+        starts = load_mat(path)["shots"][1:, 0].astype(np.int64) - 1
     return " ".join(str(start) for start in starts if 0 < start < length)
 
 
@@ -138,7 +139,5 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # a file of another kind can fail in any way at all
-        cause = (
-            f"it has no {error}" if isinstance(error, KeyError) else getattr(error, "strerror", None) or error
-        )
+        cause = cause_of(error).removeprefix("cannot be read: ")
         raise UserError(f"{path}: is not as the authors' archives have it: {cause}") from error

@@ -10,7 +10,9 @@ import pandas as pd
 from actloc import boxes
 from actloc.detection.detections import Detections
 from actloc.errors import UserError, name_some
-from actloc.imported.table import Table
+from actloc.imported.table import Table, fingerprint, row_hashes
+from actloc.labels.compact import subset
+from actloc.labels.instances import interpolate
 from actloc.tracking.tracks import Tracks
 from actloc.tubes import Tubes
 from actloc.video.catalog import resolve
@@ -24,11 +26,15 @@ class Boxes:
     """A checked table, and which of its rows are each video's."""
 
     rows: pd.DataFrame
+    hashes: np.ndarray  # of the rows
     positions: dict[str, np.ndarray]
     others: list[str]  # videos in the table that the dataset does not have
 
     def of(self, video: str) -> pd.DataFrame:
         return self.rows.iloc[self.positions.get(video, [])]
+
+    def fingerprint(self, video: str) -> str:
+        return fingerprint(self.hashes[self.positions.get(video, [])])
 
 
 def read_boxes(path: Path, timelines: Mapping[str, Timeline], tracked: bool) -> Boxes:
@@ -41,11 +47,14 @@ def read_boxes(path: Path, timelines: Mapping[str, Timeline], tracked: bool) -> 
             f"{path}: has no row for any of the dataset's videos, such as {name_some(timelines, 2)}. "
             f"It names: {name_some(named, 2) or 'none'}."
         )
-    rows = table.rows[table.rows.video.isin(ids)]
-    rows = rows.assign(video=rows.video.astype(str).map(ids), score=rows.get("score", 1.0))
-    _check(table, rows, {video: timelines[video] for video in set(ids.values())}, tracked)
+    rows = subset(table.rows, table.rows.video.isin(ids))
+    rows = rows.assign(
+        video=rows.video.map(ids).astype("category").cat.remove_unused_categories(),
+        score=rows.get("score", 1.0),
+    )
+    _check(table, rows, timelines, tracked)
     positions = {str(video): found for video, found in rows.groupby("video").indices.items()}
-    return Boxes(rows, positions, sorted(set(named) - set(ids)))
+    return Boxes(rows, row_hashes(rows), positions, sorted(set(named) - set(ids)))
 
 
 def detections_of(rows: pd.DataFrame, timeline: Timeline) -> Detections:
@@ -61,31 +70,22 @@ def detections_of(rows: pd.DataFrame, timeline: Timeline) -> Detections:
 
 def tracks_of(rows: pd.DataFrame, timeline: Timeline, max_gap: float) -> tuple[Tracks, list[str]]:
     """The tracks and their names. A gap of up to `max_gap` seconds is filled; a longer one parts a track."""
-    rows = rows.astype({"track": str}).sort_values(["track", "frame"])
-    names, frames = rows.track.to_numpy(), rows.frame.to_numpy(np.int64)
-    values = rows[[*BOX, "score"]].to_numpy()
-    unseen = (np.diff(frames) - 1) / timeline.rate
-    breaks = np.flatnonzero((names[1:] != names[:-1]) | (unseen > max_gap)) + 1
-    pieces = np.split(np.arange(len(rows)), breaks) if len(rows) else []
-    filled = [np.empty((0, 5), np.float32)]
-    for piece in pieces:
-        every = np.arange(frames[piece[0]], frames[piece[-1]] + 1)
-        filled.append(
-            np.array([np.interp(every, frames[piece], known) for known in values[piece].T], np.float32).T
-        )
-    runs = [boxes.clip(run[:, :4], timeline.width, timeline.height) for run in filled[1:]]
-    scores = np.concatenate(filled)[:, 4]
-    tubes = Tubes.stack([frames[piece[0]] for piece in pieces], runs)
-    return Tracks(tubes, scores, np.zeros_like(scores)), [names[piece[0]] for piece in pieces]
+    codes, frames = rows.track.array.codes, rows.frame.to_numpy(np.int64)  # in the order of the names
+    order = np.lexsort((frames, codes))
+    codes, frames = codes[order], frames[order]
+    begins = (np.diff(codes, prepend=-1) > 0) | ((np.diff(frames, prepend=0) - 1) / timeline.rate > max_gap)
+    owners, start, end = np.cumsum(begins) - 1, frames[begins], frames[np.roll(begins, -1)]
+    given = np.column_stack([rows[name].to_numpy()[order] for name in [*BOX, "score"]])
+    values = interpolate(owners, frames, given, start, end).astype(np.float32)
+    tubes = Tubes(start, end, boxes.clip(values[:, :4], timeline.width, timeline.height))
+    names = rows.track.array.categories[codes[begins]].tolist()
+    return Tracks(tubes, values[:, 4], np.zeros_like(values[:, 4])), names
 
 
 def _check(table: Table, rows: pd.DataFrame, timelines: Mapping[str, Timeline], tracked: bool) -> None:
-    shapes = {
-        video: (len(timeline), timeline.width, timeline.height) for video, timeline in timelines.items()
-    }
-    length, width, height = (
-        np.array([*shapes.values()]).reshape(-1, 3)[pd.Index(shapes).get_indexer(rows.video)].T
-    )
+    shown = map(timelines.__getitem__, rows.video.cat.categories)
+    shapes = np.array([(len(timeline), timeline.width, timeline.height) for timeline in shown], np.int32)
+    length, width, height = shapes.reshape(-1, 3)[rows.video.cat.codes].T
     given = rows[BOX].notna().sum(axis=1)
     table.forbid(~(rows.frame >= 0) | (rows.frame % 1 > 0), "`frame` must be a whole number from 0")
     table.forbid(rows.frame >= length, "`frame` is past the video's last; frames count from 0")
@@ -103,6 +103,6 @@ def _check(table: Table, rows: pd.DataFrame, timelines: Mapping[str, Timeline], 
     table.forbid(
         outside & mostly, "the box is outside the picture, as are most of this video's; give its pixels"
     )
-    if rows[BOX].max().max() <= 1.5:
+    if np.fmax.reduce([rows[name].max() for name in BOX]) <= 1.5:
         table.mistakes.append("all rows: the boxes look like fractions of the picture; give pixels")
     table.refuse_mistakes()

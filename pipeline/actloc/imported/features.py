@@ -13,7 +13,8 @@ from scipy import sparse
 
 from actloc.errors import UserError, name_some
 from actloc.features.tracklets import Tracklets
-from actloc.tubes import ranges
+from actloc.labels.limits import TooLarge, check_packing
+from actloc.overlap import in_group, meeting
 from actloc.video.catalog import resolve
 
 
@@ -70,7 +71,12 @@ def read_rows(path: Path) -> Rows:
             track = (track.asstr("utf-8") if h5py.check_string_dtype(track.dtype) else track)[:].astype(str)
         start, end = (file[name][:].astype(np.int64) for name in ("start_frame", "end_frame"))
         return Rows(
-            path, file["features"][:].astype(np.float32), start, end, track, file.attrs.get("tracks_stamp")
+            path,
+            file["features"][:].astype(np.float32, copy=False),
+            start,
+            end,
+            track,
+            file.attrs.get("tracks_stamp"),
         )
 
 
@@ -81,15 +87,13 @@ def averaged(rows: Rows, tracklets: Tracklets, names: list[str], frames: int) ->
         of_row, of_tracklet = np.zeros_like(rows.start), np.zeros_like(tracklets.start)
     else:
         of_row, of_tracklet = known.get_indexer(rows.track), known.get_indexer(names)[tracklets.track]
-    # With the tracks laid end to end, one search finds the rows of every tracklet.
-    row_start, row_end = (of_row * frames + edge.clip(0, frames - 1) for edge in (rows.start, rows.end))
-    start, end = (of_tracklet * frames + edge for edge in (tracklets.start, tracklets.end))
-    order = np.argsort(row_start, kind="stable")
-    first = np.searchsorted(np.maximum.accumulate(row_end[order]), start)
-    counts = (np.searchsorted(row_start[order], end, "right") - first).clip(0)
-    tracklet, row = np.repeat(np.arange(len(start)), counts), order[ranges(first, counts)]
+    row_start, row_end = (in_group(of_row, edge.clip(0, frames - 1)) for edge in (rows.start, rows.end))
+    start, end = (in_group(of_tracklet, edge) for edge in (tracklets.start, tracklets.end))
+    tracklet, row = meeting(start, end, row_start, row_end)
     shared = np.minimum(end[tracklet], row_end[row]) - np.maximum(start[tracklet], row_start[row]) + 1
-    weights = sparse.csr_array((shared.clip(0).astype(np.float32), (tracklet, row)), (len(start), len(order)))
+    weights = sparse.csr_array(
+        (shared.clip(0).astype(np.float32), (tracklet, row)), (len(start), len(of_row))
+    )
     totals = weights.sum(axis=1)
 
     wrong = {
@@ -128,6 +132,11 @@ def _header(path: Path) -> tuple[list[str], int]:
     try:
         with _opened(path) as file:
             arrays = {name: _shape_and_kind(entry) for name, entry in file.items()}
+            for entry in map(file.get, ["features", "start_frame", "end_frame", "track"]):
+                if isinstance(entry, h5py.Dataset):  # one that was never written takes no room in the file
+                    check_packing(Path(entry.file.filename), entry.nbytes)
+    except TooLarge as error:
+        return [f"the file {error}"], 0
     except UserError:
         return ["the file cannot be read as HDF5"], 0
     shape, kind = arrays.get("features", ((), ""))

@@ -1,7 +1,10 @@
 """Reading the tables that other programs write, and naming all that is wrong with one at once."""
 
+import csv
 import hashlib
+import io
 import warnings
+import zlib
 from collections.abc import Collection
 from pathlib import Path
 
@@ -9,6 +12,9 @@ import numpy as np
 import pandas as pd
 
 from actloc.errors import UserError, name_some
+from actloc.labels import limits
+from actloc.labels.compact import stack, subset
+from actloc.labels.delimited import CELLS_AT_ONCE
 from actloc.labels.spreadsheet import unguard
 from actloc.progress import say
 
@@ -28,15 +34,14 @@ class Table:
         unreadable = pd.Series(False, self.rows.index)
         for name, cells in self.rows.items():
             if name in TEXT:
-                codes, texts = pd.factorize(cells.fillna(""))
-                self.rows[name] = pd.Categorical([unguard(text.strip()) for text in texts]).take(codes)
+                texts = [*(unguard(text.strip()) for text in cells.cat.categories), ""]  # missing is code -1
+                self.rows[name] = pd.Categorical(texts).take(cells.cat.codes)
             else:
-                self.rows[name] = pd.to_numeric(cells, errors="coerce").astype(float)
-                wrong = cells.notna() & ~np.isfinite(self.rows[name])
+                wrong = np.isinf(cells)
                 self.forbid(wrong, f"`{name}` is not a number")
                 unreadable |= wrong
         # A row with such a cell is named once, and not for all that follows from it.
-        self.rows = self.rows[~unreadable]
+        self.rows = subset(self.rows, ~unreadable)
 
     def forbid(self, wrong: pd.Series, cause: str) -> None:
         if count := int(wrong.sum()):
@@ -49,10 +54,13 @@ class Table:
             raise UserError("\n".join(f"{self.path}, {mistake}." for mistake in self.mistakes))
 
 
-def fingerprint(rows: pd.DataFrame) -> str:
-    """Of what the rows say, in any order."""
-    hashes = pd.util.hash_pandas_object(rows[sorted(set(rows) - {"video"})], index=False)
-    return hashlib.sha256(np.sort(hashes.to_numpy()).tobytes()).hexdigest()
+def row_hashes(rows: pd.DataFrame) -> np.ndarray:
+    return np.asarray(pd.util.hash_pandas_object(rows[sorted(set(rows) - {"video"})], index=False))
+
+
+def fingerprint(hashes: np.ndarray) -> str:
+    """Of what some rows say, in any order."""
+    return hashlib.sha256(np.sort(hashes).tobytes()).hexdigest()
 
 
 def _column_names(
@@ -74,15 +82,15 @@ def _column_names(
 
 def _read(path: Path, required: Collection[str], optional: Collection[str]) -> pd.DataFrame:
     try:
-        headers = {
-            mark: pd.read_csv(path, sep=mark, header=None, nrows=1, dtype=str, keep_default_na=False).iloc[0]
-            for mark in SEPARATORS
-        }
+        limits.check_file(path, "table")
+        headers = {mark: _header(path, mark) for mark in SEPARATORS}
         separator, header = max(headers.items(), key=lambda item: len(item[1]))
-        names = _column_names(path, list(header), required, optional)
+        limits.check_columns(len(header))
+        names = _column_names(path, header, required, optional)
+        known = {position: name for position, name in enumerate(names) if name in (*required, *optional)}
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such cells are named later
-            rows = pd.read_csv(
+            parts = pd.read_csv(
                 path,
                 sep=separator,
                 decimal="," if separator == ";" else ".",
@@ -94,8 +102,24 @@ def _read(path: Path, required: Collection[str], optional: Collection[str]) -> p
                 na_values=[""],
                 skip_blank_lines=False,
                 skipinitialspace=True,
+                chunksize=CELLS_AT_ONCE // len(names),
             )
-    except (OSError, EOFError, ValueError, pd.errors.ParserWarning) as error:
+            rows = stack((_typed(part[list(known)].rename(columns=known)) for part in parts), TEXT)
+    except limits.TooLarge as error:
+        raise UserError(f"{path}: {error}.") from error
+    except (OSError, EOFError, ValueError, zlib.error, csv.Error, pd.errors.ParserWarning) as error:
         raise UserError(f"{path}: cannot be read as a UTF-8 CSV table ({str(error).strip()})") from error
-    known = {position: name for position, name in enumerate(names) if name in (*required, *optional)}
-    return rows[list(known)].rename(columns=known).set_axis(rows.index + 2).dropna(how="all")
+    return subset(rows.set_axis(rows.index + 2), rows.notna().any(axis=1))
+
+
+def _header(path: Path, separator: str) -> list[str]:
+    with io.TextIOWrapper(limits.open_bytes(path), "utf-8-sig") as file:
+        return next(csv.reader(file, delimiter=separator), [])
+
+
+def _typed(cells: pd.DataFrame) -> pd.DataFrame:
+    """What should be a number and is none becomes infinity."""
+    for name in cells.columns.difference(TEXT):
+        numbers = pd.to_numeric(cells[name], errors="coerce").astype(float)
+        cells[name] = numbers.mask(cells[name].notna() & numbers.isna(), np.inf)
+    return cells

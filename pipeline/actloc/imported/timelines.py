@@ -7,10 +7,10 @@ import pandas as pd
 
 from actloc.imported.table import Table
 from actloc.video.catalog import without_extension
+from actloc.video.limits import FASTEST, MOST_DAYS, MOST_FRAMES, MOST_PIXELS, SLOWEST
 from actloc.video.timeline import Timeline
 
 COLUMNS = ("video", "frames", "rate", "width", "height")
-MOST_FRAMES = 10**8  # six weeks at 25 a second
 
 
 def listed_videos(path: Path) -> dict[str, Path]:
@@ -31,7 +31,10 @@ def read_list(path: Path) -> pd.DataFrame:
     for name in ("frames", "width", "height"):
         whole = rows[name].between(1, MOST_FRAMES) & (rows[name] % 1 == 0)
         table.forbid(~whole, f"`{name}` must be a whole number from 1 to {MOST_FRAMES:,}")
-    table.forbid(~(rows.rate > 0), "`rate` must be above 0")
+    table.forbid(rows.width * rows.height > MOST_PIXELS, f"the picture has over {MOST_PIXELS:,} pixels")
+    usual = rows.rate.between(SLOWEST, FASTEST)
+    table.forbid(~usual, f"`rate` must be from {SLOWEST} to {FASTEST:,}")
+    table.forbid(usual & (rows.frames / rows.rate > MOST_DAYS * 86_400), f"it lasts over {MOST_DAYS} days")
     inside = [
         all(cut.isdecimal() and 0 < int(cut) < frames for cut in cuts.split())
         for cuts, frames in zip(rows.cuts, rows.frames, strict=True)

@@ -1,15 +1,16 @@
 """From the annotations' own units to decoded frames and pixels."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from actloc.errors import UserError, name_some
 from actloc.labels import instances
-from actloc.labels.columns import BOX, FRAMES, POINT, SECONDS
+from actloc.labels.columns import ALL, BOX, FRAMES, INSTANCE, POINT, SECONDS, TEXT
+from actloc.labels.compact import stack
 from actloc.labels.dataset import Dataset
 from actloc.labels.fit import SPARE_FRAMES, TIMES_OVERRUN, spare_frames
 from actloc.labels.table import complete
@@ -19,70 +20,93 @@ from actloc.video.timeline import TIME_TOLERANCE, Timeline
 # A frame's time that was written with two decimals still means that frame.
 ROUNDING = 0.005  # seconds
 
-Notes = dict[str, Any]
+Notes = dict[str, list[str]]  # the instances that were changed, by cause
+Sizes = Mapping[str, tuple[float, float]]
 
 
 def align(dataset: Dataset, timelines: Mapping[str, Timeline]) -> tuple[pd.DataFrame, Notes]:
     """The dataset's table in decoded frames and pixels, and notes on all that was clipped or dropped."""
-    table, notes = to_frames(dataset.table, timelines, dataset.source, slots=dataset.slots)
-    places = table[BOX + POINT].to_numpy(copy=True)
-    limits = np.empty_like(places)
-    for video, rows in table.groupby("video").indices.items():
-        timeline = timelines[video]
-        shown = np.array([timeline.width, timeline.height], float)
-        places[rows] *= np.tile(shown / dataset.sizes.get(video, shown), 3)
-        limits[rows] = np.tile(shown, 3)
-    table[BOX + POINT] = places.clip(0, limits)
-    _note(notes, "clipped_to_picture", table[((places < 0) | (places > limits)).any(axis=1)])
-    # These match nothing, but they stay so that a dense tube has no holes.
-    _note(notes, "boxes_without_area", table[(table.x1 >= table.x2) | (table.y1 >= table.y2)])
-    return table, notes
+    return to_frames(dataset.table, timelines, dataset.source, dataset.slots, dataset.sizes)
 
 
 def to_frames(
-    table: pd.DataFrame, timelines: Mapping[str, Timeline], source: Path | str = "labels", slots: bool = False
+    table: pd.DataFrame,
+    timelines: Mapping[str, Timeline],
+    source: Path | str = "labels",
+    slots: bool = False,
+    sizes: Sizes | None = None,
 ) -> tuple[pd.DataFrame, Notes]:
     """A table in decoded frames alone, and notes. Only videos with rows in seconds need a timeline.
 
     It is sorted, has one row per instance and frame, and repeats an instance's bounds on each of its rows.
+    With `sizes`, of the pictures that were drawn on where they are known, boxes are fitted to the videos.
     """
-    notes: Notes = {}
-    table = _convert(table.reset_index(drop=True), timelines, source, slots, notes)
-    table = _one_row_per_frame(table, notes)
-    return complete(_fill_holes(table, notes)), notes
+    notes: Notes = defaultdict(list)
+    too_late: dict[str, str] = {}
+
+    def parts() -> Iterator[pd.DataFrame]:
+        for rows in instances.in_batches(table):
+            rows = _convert(rows.reset_index(drop=True), timelines, source, slots, notes, too_late)
+            rows = _fill_holes(_one_row_per_frame(rows, notes), notes)
+            yield (rows if sizes is None else _in_pixels(rows, sizes, notes))[ALL]
+
+    aligned = complete(stack(parts(), TEXT))
+    if too_late:
+        late = [f"{video} ({how})" for video, how in too_late.items()]
+        raise UserError(
+            f"{source}: labels lie well past the end of {len(late)} video{'s' * (len(late) > 1)}: "
+            f"{name_some(late)}. Check the units (milliseconds?), and that these are the files that "
+            "were labelled."
+        )
+    return aligned, {cause: sorted(names) for cause, names in notes.items() if names}
 
 
 def _note(notes: Notes, cause: str, rows: pd.DataFrame) -> None:
-    if names := instances.names(rows):
-        notes[cause] = {"count": len(names), "instances": names}
+    notes[cause] += instances.names(rows)
+
+
+def _in_pixels(table: pd.DataFrame, sizes: Sizes, notes: Notes) -> pd.DataFrame:
+    codes, videos = pd.factorize(table.video)
+    drawn = np.array([sizes.get(video, (np.nan, np.nan)) for video in videos]).reshape(-1, 2)[codes]
+    shown = table[["width", "height"]].to_numpy()
+    places = table[BOX + POINT].to_numpy() * np.tile(np.nan_to_num(shown / drawn, nan=1), 3)
+    limits = np.tile(shown, 3)
+    table[BOX + POINT] = places.clip(0, limits)
+    _note(notes, "clipped_to_picture", table[((places < 0) | (places > limits)).any(axis=1)])
+    # These match nothing, but they stay so that a dense tube has no holes.
+    _note(notes, "boxes_without_area", table[(table.x1 >= table.x2) | (table.y1 >= table.y2)])
+    return table
 
 
 def _convert(
-    table: pd.DataFrame, timelines: Mapping[str, Timeline], source: Path | str, slots: bool, notes: Notes
+    table: pd.DataFrame,
+    timelines: Mapping[str, Timeline],
+    source: Path | str,
+    slots: bool,
+    notes: Notes,
+    too_late: dict[str, str],
 ) -> pd.DataFrame:
-    """Adds two columns: `given`, the moment as it was written, and `step`, for `_fill_holes`."""
+    """Adds `given`, the moment as it was written, `step`, for `_fill_holes`, and `width` and `height`."""
     seconds, numbers = table[SECONDS].to_numpy(), table[FRAMES].to_numpy()
     frames, step = numbers.copy(), np.ones(len(table))
-    clipped, too_late = np.zeros(len(table), bool), []
+    clipped, shown = np.zeros(len(table), bool), np.full((len(table), 2), np.nan)
     for video, rows in table.groupby("video").indices.items():
         timed = ~np.isnan(seconds[rows])
-        if video not in timelines:
+        if (timeline := timelines.get(video)) is None:
             if timed.any():
                 raise UserError(
                     f"{source}: gives times in seconds for '{video}', but that video is not there."
                 )
             continue
-        timeline = timelines[video]
+        shown[rows] = timeline.width, timeline.height
         numbering = timeline.slots if slots else np.arange(len(timeline))
         frames_over = np.nan_to_num(numbers[rows]).max(axis=1) - numbering[-1]
         seconds_over = np.nan_to_num(seconds[rows]).max(axis=1) - timeline.duration
         clipped[rows] = (frames_over > 0) | (seconds_over > ROUNDING)
         if frames_over.max() > spare_frames(timeline.rate):
-            too_late.append(f"{video} (frame {np.nanmax(numbers[rows]):.0f}, but it ends at {numbering[-1]})")
+            too_late[video] = f"frame {np.nanmax(numbers[rows]):.0f}, but it ends at {numbering[-1]}"
         elif seconds_over.max() >= TIMES_OVERRUN:
-            too_late.append(
-                f"{video} ({np.nanmax(seconds[rows]):g} s, but it ends at {timeline.duration:g} s)"
-            )
+            too_late[video] = f"{np.nanmax(seconds[rows]):g} s, but it ends at {timeline.duration:g} s"
 
         by_number = np.searchsorted(numbering, numbers[rows], side="right") - 1
         by_time = np.where(timed, _frames_at(seconds[rows], timeline), np.nan)
@@ -91,14 +115,10 @@ def _convert(
             raise UserError(f"{source}: the seconds and the frames given for '{video}' disagree. Keep one.")
         from_time = timed[:, 2] & np.isnan(numbers[rows, 2])
         step[rows] = np.where(from_time, max(instances.DENSE_STEP * timeline.rate + 1, 1), 2 if slots else 1)
-    if too_late:
-        raise UserError(
-            f"{source}: labels lie well past the end of {len(too_late)} video{'s' * (len(too_late) > 1)}: "
-            f"{name_some(too_late)}. Check the units (milliseconds?), and that these are the files that "
-            "were labelled."
-        )
     _note(notes, "clipped_at_end", table[clipped])
-    table = table.assign(given=table.frame.fillna(table.time), step=step)
+    table = table.assign(
+        given=table.frame.fillna(table.time), step=step, width=shown[:, 0], height=shown[:, 1]
+    )
     table[FRAMES], table[SECONDS] = frames, np.nan
     return table
 
@@ -113,11 +133,10 @@ def _frames_at(seconds: np.ndarray, timeline: Timeline) -> np.ndarray:
 
 def _one_row_per_frame(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     owners, facts = instances.gather(table)
-    facts = facts.iloc[owners].set_axis(table.index)
+    facts = facts.drop(columns=INSTANCE).iloc[owners].set_axis(table.index)
     table = table.assign(owner=owners, start_frame=facts.start_frame, end_frame=facts.end_frame)
-    table = table.assign(
-        bounds=np.where(facts.within, "within", "exact"), ignore=facts.ignore, score=facts.score
-    )
+    bounds = pd.Categorical.from_codes(facts.within.astype(int), ["exact", "within"])
+    table = table.assign(bounds=bounds, ignore=facts.ignore, score=facts.score)
 
     # A moment at the very end of an interval lands one frame after it.
     outside = np.maximum(table.start_frame - table.frame, table.frame - table.end_frame)

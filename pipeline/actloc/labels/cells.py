@@ -13,6 +13,7 @@ import pandas as pd
 from actloc.errors import UserError
 from actloc.labels import columns
 from actloc.labels.clocks import CLOCK
+from actloc.labels.compact import subset
 from actloc.labels.delimited import read_delimited
 from actloc.labels.headings import REQUIRED, Grid, column_of
 from actloc.labels.mistakes import Mistakes
@@ -94,7 +95,6 @@ def _add_absent(names: list[str], grid: Grid, mistakes: Mistakes) -> None:
 
 
 def _filled_rows(cells: pd.DataFrame) -> pd.DataFrame:
-    # Only now: read_csv may turn the categories 007 and 7 into one number.
     cells = cells.astype({name: "category" for name in cells if cells[name].dtype != float})
 
     def holds(name: str, test: Callable[[str], bool]) -> pd.Series:
@@ -106,7 +106,7 @@ def _filled_rows(cells: pd.DataFrame) -> pd.DataFrame:
     filled = [cells[name].notna() if cells[name].dtype == float else holds(name, _filled) for name in cells]
     # Files that were joined end to end repeat their header.
     repeat = is_heading("video") & is_heading("label") if set(REQUIRED) <= set(cells) else np.False_
-    return cells[np.any(filled, axis=0) & ~repeat]
+    return subset(cells, np.any(filled, axis=0) & ~repeat)
 
 
 def _filled(text: str) -> bool:
@@ -161,4 +161,4 @@ def _convert(column: pd.Series, parse: Callable[[str], Any], mistakes: Mistakes)
     if causes:
         mistakes.add_each(pd.Series(codes, column.index).map(causes).dropna(), str, spoils=True)
     kind = "category" if column.name in columns.TEXT else bool if column.name == "ignore" else float
-    return pd.Series(values, dtype=kind).take(codes).set_axis(column.index)
+    return pd.Series(pd.Series(values, dtype=kind).array.take(codes), column.index, copy=False)

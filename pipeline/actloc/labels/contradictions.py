@@ -1,29 +1,42 @@
 """What a label table must not say."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from actloc.labels.columns import BOX, FRAMES, INSTANCE, NUMBERS, POINT, SECONDS, TOGETHER
+from actloc.labels.instances import in_batches
+from actloc.labels.limits import MOST_CLASSES
 from actloc.labels.mistakes import Mistakes
+from actloc.video.limits import MOST_FRAMES
 
 Finding = tuple[pd.Series, str]  # which rows are wrong, and why
-LAST_FRAME = 10**9
 
 
 def check(table: pd.DataFrame, mistakes: Mistakes) -> None:
     """Add all that is wrong in a complete table, whose index holds the file's row numbers."""
+    check_classes(table.label, mistakes)
     for wrong, cause in _within_rows(mistakes.unspoilt(table)):
         if wrong.any():
             mistakes.add(f"{cause}.", wrong.index[wrong], spoils=True)
-    for wrong, cause in _between_rows(mistakes.unspoilt(table)):
-        if wrong.any():
-            mistakes.add_each(table.video[wrong.index[wrong]], f"{cause}.".format)
+    table, wrong_videos = mistakes.unspoilt(table), defaultdict(list)
+    for rows, cause in _between_rows(table):
+        wrong_videos[cause].append(table.video.loc[rows])
+    for cause, videos in wrong_videos.items():
+        mistakes.add_each(pd.concat(videos).sort_index(), f"{cause}.".format)
+
+
+def check_classes(labels: pd.Series, mistakes: Mistakes) -> None:
+    if (count := len(set(labels.unique()) - {""})) > MOST_CLASSES:
+        mistakes.add(
+            f"has {count:,} classes, and the limit is {MOST_CLASSES:,}. Do the labels hold remarks or ids?"
+        )
 
 
 def _within_rows(table: pd.DataFrame) -> Iterator[Finding]:
-    given = table[NUMBERS].notna()
+    given = pd.DataFrame({name: table[name].notna() for name in NUMBERS}, copy=False)
     used = [name for name in NUMBERS if given[name].any()]
     yield table.video.isin([""]), "the video is not named"
     for name in used:
@@ -32,7 +45,7 @@ def _within_rows(table: pd.DataFrame) -> Iterator[Finding]:
             yield table[name] < 0, f"{name} is negative"
         if name in FRAMES:
             yield table[name] > np.floor(table[name]), f"{name} is not a whole number"
-            yield table[name] > LAST_FRAME, f"{name} is too large to be a frame number"
+            yield table[name] > MOST_FRAMES, f"{name} is over the limit of {MOST_FRAMES:,} frames"
     for together in TOGETHER:
         partial = given[together].any(axis=1) & ~given[together].all(axis=1)
         yield partial, f"give all of {', '.join(together)} or none of them"
@@ -49,11 +62,20 @@ def _within_rows(table: pd.DataFrame) -> Iterator[Finding]:
     )
 
 
-def _between_rows(table: pd.DataFrame) -> Iterator[Finding]:
-    video = pd.factorize(table.video)[0]
-    instance = table.groupby(INSTANCE, sort=False).ngroup().to_numpy()
-    split, group = _codes(table.split), _codes(table.group)
+def _between_rows(table: pd.DataFrame) -> Iterator[tuple[pd.Index, str]]:
+    # Rows that are alike in all that is checked of a video are checked once.
+    alike = table.groupby(["video", "label", "split", "group"], sort=False)
+    kinds = alike.ngroup().to_numpy()
+    for wrong, cause in _within_videos(alike.size().index.to_frame(index=False)):
+        if wrong.any():
+            yield table.index[wrong.to_numpy()[kinds]], cause
+    del alike, kinds
+    for batch in in_batches(table):
+        yield from ((wrong.index[wrong], cause) for wrong, cause in _within_instances(batch) if wrong.any())
 
+
+def _within_videos(table: pd.DataFrame) -> Iterator[Finding]:
+    video, split, group = pd.factorize(table.video)[0], _codes(table.split), _codes(table.group)
     yield _differs(table.label.isin([""]), video), "video '{}' has both an action and an empty label"
     yield _differs(split, video), "video '{}' is in both train and test"
     yield _differs(group, video), "video '{}' is in two groups"
@@ -62,6 +84,9 @@ def _between_rows(table: pd.DataFrame) -> Iterator[Finding]:
         yield split.isna(), "video '{}' has no split, while others have one"
         yield _differs(split, group.to_numpy()), "the group of video '{}' is in both train and test"
 
+
+def _within_instances(table: pd.DataFrame) -> Iterator[Finding]:
+    instance = table.groupby(INSTANCE, sort=False).ngroup().to_numpy()
     kind = table.bounds.isin(["within"]).astype(float).where(table.start.notna() | table.start_frame.notna())
     for name in ("start", "end", "start_frame", "end_frame", "bounds", "score"):
         values = kind if name == "bounds" else table[name]
@@ -75,6 +100,8 @@ def _between_rows(table: pd.DataFrame) -> Iterator[Finding]:
             yield outside, f"{moment} is outside the instance's {start} and {end}"
         place = pd.DataFrame({"instance": instance, "moment": table[moment]}).dropna()
         repeated = place[place.duplicated(keep=False)]
+        if repeated.empty:
+            continue
         same_moment = repeated.groupby(["instance", "moment"]).ngroup().to_numpy()
         twice = [_differs(table.loc[repeated.index, name], same_moment) for name in BOX + POINT]
         yield (

@@ -8,11 +8,13 @@ from typing import Any
 import pandas as pd
 
 from actloc import files
-from actloc.errors import UserError, did_you_mean, name_some
+from actloc.errors import UserError, name_some
 from actloc.labels import fit, instances, matching
 from actloc.labels.cells import read_cells
 from actloc.labels.clocks import has_clock, settle_clocks
 from actloc.labels.columns import INSTANCE
+from actloc.labels.compact import subset as rows_of
+from actloc.labels.contradictions import check_classes
 from actloc.labels.folders import read_folders
 from actloc.labels.formats import readers
 from actloc.labels.formats.annotations import Annotations
@@ -80,16 +82,20 @@ def load_dataset(
     skipped = absent if missing == "skip" and ids else []
 
     # Rows whose video is unknown or not named stay, for their other mistakes to be found too.
-    rows = read.rows[read.rows.video.isin({*wanted, ""} - set(skipped))]
+    rows = rows_of(read.rows, read.rows.video.isin({*wanted, ""} - set(skipped)))
     _check_names(rows.video, meanings, format, videos, found, mistakes)
     rows = rows.assign(video=rows.video.map(lambda name: ids.get(name, name)))
     paths = {id_: found[id_] for id_ in sorted(ids.values())}
     opened = set(paths if open_videos else rows.video[has_clock(rows)])
     probes = fit.probe_all({id_: path for id_, path in paths.items() if id_ in opened}, mistakes)
-    rows, as_minutes = settle_clocks(rows, fit.latest_times(rows.video, probes), mistakes)
-    table = checked(rows, mistakes) if format == "table" else complete(rows)
+    rows, as_minutes = settle_clocks(rows, fit.latest_times(rows.video[has_clock(rows)], probes), mistakes)
     if format == "table":
+        table = checked(rows, mistakes)
         fit.check_pixels(mistakes.unspoilt(table), mistakes)
+    else:
+        table = complete(rows)
+        check_classes(table.label, mistakes)
+        fit.check_sizes(read.sizes, mistakes)
     if open_videos:
         fit.check_lengths(mistakes.unspoilt(table), probes, mistakes)
     if labels == "complete" and (glimpsed := [name for name in read.partly_watched if name in ids]):
@@ -103,7 +109,9 @@ def load_dataset(
     test = set(table.video[table.split == "test"].unique())
     if table.split.isin([""]).all():
         test = held_out(table, holdout)
-    table["split"] = table.video.isin(test).map({True: "test", False: "train"}).astype("str")
+    table["split"] = pd.Categorical.from_codes(
+        (~table.video.isin(test)).astype("int8"), ["test", "train"], True
+    )
     summary = {
         "format": format,
         "annotations_sha256": _fingerprint(format, annotations, annotated),
@@ -142,11 +150,6 @@ def _check_present(format: str, annotations: Path, videos: Path, listed: bool) -
 
 
 def _read(format: str, path: Path, split: int, found: Mapping[str, Path], mistakes: Mistakes) -> Annotations:
-    known = ["table", "folders", *readers.FORMATS]
-    if format not in known:
-        raise UserError(
-            f"Unknown format '{format}'.{did_you_mean(format, known)} The formats are {', '.join(known)}."
-        )
     if format == "table":
         read = Annotations(read_cells(path, mistakes))
     elif format == "folders":

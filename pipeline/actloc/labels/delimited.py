@@ -5,7 +5,7 @@ import gzip
 import re
 import warnings
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -13,18 +13,24 @@ from typing import TextIO
 import pandas as pd
 
 from actloc.errors import UserError
-from actloc.labels import columns
+from actloc.labels import columns, limits
+from actloc.labels.compact import stack, subset
 from actloc.labels.headings import HEADER_WITHIN, Grid, column_of, likeness, no_header
 from actloc.labels.mistakes import Mistakes
 
 SEPARATORS = ",;\t|"
+CELLS_AT_ONCE = 1 << 20
 TOO_LONG = "has more cells than the header. Put quotes around cells that hold the separator."
 
 
 def read_delimited(path: Path, mistakes: Mistakes) -> Grid:
     try:
+        limits.check_file(path, "table")
         header_row, separator, header = _find_header(path)
+        limits.check_columns(len(header))
         cells = _read_below(path, header_row, separator, header, mistakes)
+    except limits.TooLarge as error:
+        raise UserError(f"{path}: {error}.") from error
     except UnicodeError as error:
         raise UserError(
             f"{path}: is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8' or as .xlsx."
@@ -55,10 +61,12 @@ def _find_header(path: Path) -> tuple[int, str, list[str]]:
 def _read_below(
     path: Path, header_row: int, separator: str, header: list[str], mistakes: Mistakes
 ) -> pd.DataFrame:
-    def read(numeric: list[int], width: int) -> pd.DataFrame:
+    known = [position for position, cell in enumerate(header) if column_of(cell)]
+
+    def parts(numeric: list[int], width: int) -> Iterator[pd.DataFrame]:
         with _open(path) as file, warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             list(islice(csv.reader(file, delimiter=separator, skipinitialspace=True), header_row))
-            return pd.read_csv(
+            for part in pd.read_csv(
                 file,
                 sep=separator,
                 names=range(width),
@@ -68,7 +76,13 @@ def _read_below(
                 na_values=[""],
                 skip_blank_lines=False,
                 skipinitialspace=True,
-            )
+                chunksize=CELLS_AT_ONCE // width,
+            ):
+                beyond = part.iloc[:, len(header) :].notna().any(axis=1)
+                yield part[known].assign(beyond=beyond.where(beyond))
+
+    def read(numeric: list[int], width: int) -> pd.DataFrame:
+        return stack(parts(numeric, width), texts=set(known) - set(numeric))
 
     # Plain numbers are left to pandas, which is fast. With semicolons, 1.000 may be a thousand.
     numeric = [i for i, cell in enumerate(header) if column_of(cell) in columns.NUMBERS and separator != ";"]
@@ -85,7 +99,6 @@ def _read_below(
         line = re.search(r"in line (\d+)", str(error))
         raise UserError(f"{path}, row {header_row + (int(line[1]) if line else 1)}: {TOO_LONG}") from error
     cells.index += header_row + 1
-    if (too_long := cells.iloc[:, len(header) :].notna().any(axis=1)).any():
+    if (too_long := cells.pop("beyond").notna()).any():
         mistakes.add(TOO_LONG, cells.index[too_long])
-        cells = cells[~too_long]
-    return cells.iloc[:, : len(header)]
+    return subset(cells, ~too_long)

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from actloc.errors import UserError
+from actloc.errors import UserError, name_some
 from actloc.labels.columns import BOX, FRAMES, INSTANCE, POINT, SECONDS
 from actloc.labels.mistakes import Mistakes
+from actloc.video.limits import MOST_PIXELS
 from actloc.video.probe import Probe, probe
 
 # How far past a video's end a label is still clipped. Decoders disagree about the last frames (J-HMDB has
@@ -47,7 +49,7 @@ def latest_times(videos: pd.Series, probes: Mapping[str, Probe]) -> pd.Series:
 
 
 def check_lengths(table: pd.DataFrame, probes: Mapping[str, Probe], mistakes: Mistakes) -> None:
-    seconds = table[SECONDS].max(axis=1)
+    seconds = _highest(table, SECONDS)
     latest = seconds.groupby(table.video).max()
     mistakes.add_each(
         table.video[seconds >= latest_times(table.video, probes)],
@@ -56,7 +58,7 @@ def check_lengths(table: pd.DataFrame, probes: Mapping[str, Probe], mistakes: Mi
             f"{probes[video].duration:.1f} s. {_other_units(latest[video], probes[video])}"
         ),
     )
-    frames = table[FRAMES].max(axis=1)
+    frames = _highest(table, FRAMES)
     highest = frames.groupby(table.video).max()
     # Some formats count the gaps in the timestamps as frames.
     counts = {video: max(found.frames, round(found.duration * found.rate)) for video, found in probes.items()}
@@ -70,6 +72,10 @@ def check_lengths(table: pd.DataFrame, probes: Mapping[str, Probe], mistakes: Mi
     )
 
 
+def _highest(table: pd.DataFrame, names: list[str]) -> pd.Series:
+    return reduce(np.fmax, (table[name] for name in names))
+
+
 def _other_units(seconds: float, video: Probe) -> str:
     end, guesses = video.duration + TIMES_OVERRUN, []
     if seconds % 1 == 0 and seconds / video.rate < end and seconds > 2 * end:
@@ -79,6 +85,17 @@ def _other_units(seconds: float, video: Probe) -> str:
     if seconds > 2 * end:
         guesses.insert(0, "milliseconds")
     return f"Are the times {', or '.join(guesses)}?" if guesses else "Is this the file that was labelled?"
+
+
+def check_sizes(sizes: Mapping[str, tuple[float, float]], mistakes: Mistakes) -> None:
+    if wrong := [
+        f"{video} ({width:g}x{height:g})"
+        for video, (width, height) in sizes.items()
+        if not (width > 0 and 0 < width * height <= MOST_PIXELS)
+    ]:
+        mistakes.add(
+            f"gives pictures of no pixels, or over the limit of {MOST_PIXELS:,}: {name_some(wrong)}."
+        )
 
 
 def check_pixels(table: pd.DataFrame, mistakes: Mistakes) -> None:

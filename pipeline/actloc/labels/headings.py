@@ -19,7 +19,7 @@ HEADINGS = {name.replace("_", ""): name for name in columns.ALL} | {
 
 @dataclass(frozen=True)
 class Grid:
-    """A file's header and the cells below it, by row number and position: text, or floats for numbers."""
+    """A file's header, and the known columns' cells by row number and position: text, or floats."""
 
     header: list[str]
     header_row: int

@@ -1,9 +1,12 @@
 """The rows of a label table, gathered by instance."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
 from actloc.labels.columns import INSTANCE
+from actloc.labels.compact import batches
 from actloc.tubes import ranges
 
 # Boxes that are placed by time count as being on every frame when they come at least this often.
@@ -15,11 +18,35 @@ def gather(table: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
 
     Instances are numbered in the order of their names, whatever the order of the rows.
     """
-    owners = table.groupby(INSTANCE).ngroup().to_numpy()
-    facts = table[["start", "end", "start_frame", "end_frame", "ignore", "score"]]
-    facts = facts.assign(within=table.bounds.isin(["within"]), row=np.arange(len(table)))
-    instances = facts.groupby(owners).max().reset_index(drop=True)
-    return owners, table[INSTANCE].iloc[instances.pop("row")].reset_index(drop=True).join(instances)
+    owners = pd.factorize(_keys(table), sort=True)[0]
+    rows = np.zeros(owners.max(initial=-1) + 1, np.int64)
+    rows[owners] = np.arange(len(owners))
+    facts = table[INSTANCE].iloc[rows].reset_index(drop=True).astype("str")
+    given = {name: table[name] for name in ("start", "end", "start_frame", "end_frame", "ignore", "score")}
+    for name, column in (given | {"within": table.bounds == "within"}).items():
+        values = column.to_numpy()
+        highest = values[rows]
+        np.fmax.at(highest, owners, values)
+        facts[name] = highest
+    return owners, facts
+
+
+def in_batches(table: pd.DataFrame, wanted: pd.Series | None = None) -> Iterator[pd.DataFrame]:
+    """Whole instances, in the order of their names, and so few that copies of their rows cost little."""
+    parts = batches(_keys(table))
+    if wanted is not None:
+        parts = [kept for rows in parts if len(kept := rows[wanted.to_numpy()[rows]])] or [parts[0][:0]]
+    return map(table.take, parts)
+
+
+def _keys(table: pd.DataFrame) -> np.ndarray:
+    """A number for each row that is in the order of its instance's name."""
+    keys = np.zeros(len(table), np.int64)
+    for name in INSTANCE:
+        texts = table[name].astype("category").array
+        keys *= len(texts.categories)
+        keys += texts.codes
+    return keys
 
 
 def names(rows: pd.DataFrame) -> list[str]:

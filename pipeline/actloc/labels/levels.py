@@ -1,7 +1,8 @@
 """The levels of supervision: each turns a label table into a poorer one."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ import pandas as pd
 from actloc import boxes
 from actloc.errors import UserError
 from actloc.labels import instances
-from actloc.labels.columns import BOX, INSTANCE, POINT
+from actloc.labels.columns import BOX, INSTANCE, POINT, TEXT
+from actloc.labels.compact import stack, subset
 from actloc.labels.dense import on_every_frame, with_implied_bounds
 from actloc.labels.holdout import draw
 from actloc.labels.names import levels_in, strong_share
@@ -29,11 +31,12 @@ NEEDS = {
     "full": ["a box on every frame"],
 }
 BOUNDS = ["start_frame", "end_frame", "bounds"]
+UNCOUNTED = ("video_level", "shot_level")  # they hide how many instances there were
 
 
 def refusals(table: pd.DataFrame) -> dict[str, str]:
     """Why, for each plain level that the training rows cannot supply. They need not be aligned."""
-    return _refusals(_holdings(table[table.split != "test"]))
+    return _refusals(_holdings(table, table.split != "test"))
 
 
 def check_supplied(rows: pd.DataFrame, level: str) -> list[str]:
@@ -52,19 +55,29 @@ def reduce(rows: pd.DataFrame, level: str, timelines: Mapping[str, Timeline], se
 
     An instance that has less keeps what it has: `check_supplied` says whether too many do.
     """
-    levels = levels_in(level)
-    empty = rows.label == ""
-    actions = rows[~empty].assign(split="", group="", score=np.nan)
-    strong = actions.video.isin(_strong_videos(actions, strong_share(level), seed) if len(levels) > 1 else [])
-    shares = zip(levels, (actions[~strong], actions[strong]), strict=False)
-    parts = [_reduce(part, name, timelines, seed) for name, part in shares if len(part)]
-    table = complete(pd.concat([rows.loc[empty, ["video", "label"]].drop_duplicates(), *parts]))
-    return table.sort_values([*INSTANCE, "frame"], ignore_index=True)
+    levels, empty = levels_in(level), rows.label == ""
+    classes = rows.loc[~empty, ["video", "label"]].drop_duplicates().astype("str")
+    strong = rows.video.isin(_strong_videos(classes, strong_share(level), seed) if len(levels) > 1 else [])
+
+    def parts() -> Iterator[pd.DataFrame]:
+        yield rows.loc[empty, ["video", "label"]].drop_duplicates()
+        for name, share in zip(levels, (~strong, strong), strict=False):
+            if (share := share & ~empty).any():
+                batches = instances.in_batches(rows, share)
+                reduced = (_reduce(batch, name, timelines, seed) for batch in batches)
+                yield from [_merged(pd.concat(reduced))] if name in UNCOUNTED else reduced
+
+    table = complete(stack(parts(), TEXT))
+    order = np.lexsort([table.frame, *(table[name].cat.codes for name in reversed(INSTANCE))])
+    return subset(table, order).reset_index(drop=True)
 
 
-def _holdings(table: pd.DataFrame) -> pd.DataFrame:
+def _holdings(table: pd.DataFrame, wanted: pd.Series | bool = True) -> pd.DataFrame:
     """For each instance that is not ambiguous, which of the things in NEEDS it has."""
-    table = table[table.label != ""]
+    return pd.concat(map(_held, instances.in_batches(table, wanted & (table.label != ""))), ignore_index=True)
+
+
+def _held(table: pd.DataFrame) -> pd.DataFrame:
     owners, facts = instances.gather(table)
     moments = (table.time.notna() | table.frame.notna()).groupby(owners).any()
     box_count = table.x1.notna().groupby(owners).sum()
@@ -95,10 +108,9 @@ def _refusals(has: pd.DataFrame) -> dict[str, str]:
     return reasons
 
 
-def _strong_videos(rows: pd.DataFrame, share: float, seed: int) -> list[str]:
+def _strong_videos(videos: pd.DataFrame, share: float, seed: int) -> list[str]:
     """The start of one queue of all videos, in which the classes take turns in proportion to their sizes."""
-    videos = rows[["video", "label"]].drop_duplicates()
-    videos["size"] = videos.groupby("label").video.transform("size")
+    videos = videos.assign(size=videos.groupby("label").video.transform("size"))
     videos = videos.sort_values(["size", "label"]).drop_duplicates("video")  # each under its rarest class
     videos["draw"] = [draw(seed, "mix", video) for video in videos.video]
     by_class = videos.groupby("label").draw
@@ -108,10 +120,10 @@ def _strong_videos(rows: pd.DataFrame, share: float, seed: int) -> list[str]:
 
 def _reduce(rows: pd.DataFrame, level: str, timelines: Mapping[str, Timeline], seed: int) -> pd.DataFrame:
     if level == "as_labelled":
-        return rows
+        return rows.drop(columns=["split", "group", "score"])
     owners, facts = instances.gather(rows)
     if level == "video_level":
-        return _merged(facts, ["video", "label"])
+        return facts[["video", "label", "ignore"]]
     marks = rows.set_axis(owners).dropna(subset="frame").rename_axis("owner").sort_values(["owner", "frame"])
     facts = with_implied_bounds(rows, owners, facts)
     if level == "shot_level":
@@ -159,9 +171,9 @@ def _nearest(rows: pd.DataFrame, moment: pd.Series) -> np.ndarray:
     return np.array(distance.groupby(level=0).rank(method="first") == 1)
 
 
-def _merged(rows: pd.DataFrame, same: list[str]) -> pd.DataFrame:
-    """One row for all that say the same, which hides how many instances there were."""
-    return rows.groupby(same, dropna=False, as_index=False).ignore.all()
+def _merged(rows: pd.DataFrame) -> pd.DataFrame:
+    """One row for all that say the same."""
+    return rows.groupby(list(rows.columns.drop("ignore")), dropna=False, as_index=False).ignore.all()
 
 
 def _shots(facts: pd.DataFrame, marks: pd.DataFrame, timelines: Mapping[str, Timeline]) -> pd.DataFrame:
@@ -173,15 +185,14 @@ def _shots(facts: pd.DataFrame, marks: pd.DataFrame, timelines: Mapping[str, Tim
         end_frame=known.end_frame.fillna(moments.max()),
         vague=vague,
     )
-    rows = []
+    rows, shots_of = [], lru_cache(1)(lambda video: timelines[video].shots)  # the facts go video by video
     for fact in facts.itertuples():
         if np.isnan(fact.start_frame):
             rows.append((fact.video, fact.label, np.nan, np.nan, "exact", fact.ignore))
             continue
-        shots = timelines[fact.video].shots
+        shots = shots_of(fact.video)
         shots = shots[(shots[:, 1] >= fact.start_frame) & (shots[:, 0] <= fact.end_frame)]
         if fact.vague:  # it is in one of these shots, but nobody said which
             shots = np.array([[shots.min(), shots.max()]])
         rows += [(fact.video, fact.label, first, last, "within", fact.ignore) for first, last in shots]
-    same = ["video", "label", *BOUNDS]
-    return _merged(pd.DataFrame(rows, columns=[*same, "ignore"]), same)
+    return pd.DataFrame(rows, columns=["video", "label", *BOUNDS, "ignore"])

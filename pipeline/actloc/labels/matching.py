@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from functools import lru_cache
 from heapq import nlargest
 from pathlib import Path
 
@@ -32,6 +33,7 @@ def nearest(name: str, ids: Collection[str]) -> str:
     return did_you_mean(stem, likely)
 
 
+@lru_cache(maxsize=50_000)  # each absent video is compared with the same ids
 def _pieces(text: str) -> set[str]:
     """Its runs of three letters: far quicker to compare than whole names."""
     padded = f"  {text.casefold()}  "

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from actloc.errors import UserError, name_some
+from actloc.errors import UserError
+from actloc.labels.compact import subset
 
 MOST_OF_A_KIND = 50  # lines; one more stands for the rest
 MOST_RANGES = 20  # of rows, in one line
@@ -20,7 +21,7 @@ class Mistakes:
         self.path, self.numbered = path, numbered
         self.lines: list[tuple[int, str]] = []
         self.advice: list[str] = []
-        self.spoilt: set[int] = set()  # rows that would only repeat their mistake in further checks
+        self.spoilt: list[np.ndarray] = []  # rows that would only repeat their mistake in further checks
 
     def add(self, cause: str, rows: Iterable[int] = (), spoils: bool = False) -> None:
         numbers = np.unique(np.fromiter(rows, int))
@@ -29,7 +30,7 @@ class Mistakes:
         )
         self.lines.append((numbers[0] if where else 0, f"{self.path}{where}: {cause}"))
         if spoils:
-            self.spoilt.update(numbers.tolist())
+            self.spoilt.append(numbers)
 
     def add_each(self, cases: pd.Series, cause: Callable[[Any], str], spoils: bool = False) -> None:
         """A line for each distinct value in `cases`, with its rows."""
@@ -45,7 +46,7 @@ class Mistakes:
         self.lines.append((0, message))
 
     def unspoilt(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table[~table.index.isin(self.spoilt)] if self.spoilt else table
+        return subset(table, ~table.index.isin(np.concatenate(self.spoilt))) if self.spoilt else table
 
     def raise_if_any(self) -> None:
         if self.lines:
@@ -56,6 +57,7 @@ class Mistakes:
 
 def _ranges(numbers: np.ndarray) -> str:
     """2, 3, 7-12."""
-    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
+    ends = np.flatnonzero(np.diff(numbers, append=numbers[-1] + 2) > 1) + 1
+    runs = np.split(numbers, ends[:MOST_RANGES])[:-1]
     texts = [f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
-    return name_some(texts, MOST_RANGES)
+    return ", ".join(texts) + f" and {len(ends) - len(runs)} more" * (len(ends) > len(runs))

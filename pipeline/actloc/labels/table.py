@@ -1,6 +1,10 @@
 """The label table: one format for labels, ground truth and predictions."""
 
+import csv
+import gzip
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -9,9 +13,10 @@ from actloc import files
 from actloc.labels import columns
 from actloc.labels.cells import read_cells
 from actloc.labels.clocks import settle_clocks
+from actloc.labels.compact import ROWS_AT_ONCE, subset
 from actloc.labels.contradictions import check
 from actloc.labels.mistakes import Mistakes
-from actloc.labels.spreadsheet import guard
+from actloc.labels.spreadsheet import guarded
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -30,60 +35,94 @@ def checked(cells: pd.DataFrame, mistakes: Mistakes) -> pd.DataFrame:
     return table
 
 
+def side(table: pd.DataFrame, split: str) -> pd.DataFrame:
+    """The `train` or the `test` rows."""
+    return subset(table, table.split == split)
+
+
 def write_table(path: Path, table: pd.DataFrame) -> None:
     """Write the columns that say something, so that `read_table` gives the same table back."""
     table = complete(table)
-    used = {name for name in columns.NUMBERS if table[name].notna().any()}
-    used |= {name for name in ("split", "group") if not table[name].isin([""]).all()}
-    used |= {"bounds"} if table.bounds.isin(["within"]).any() else set()
+    used = {"video", "label", *(name for name in columns.NUMBERS if table[name].notna().any())}
+    used |= {name for name in ("split", "group") if (table[name] != "").any()}
+    used |= {"bounds"} if (table.bounds == "within").any() else set()
     used |= {"ignore"} if table.ignore.any() else set()
     used |= set() if _has_only_automatic_instances(table) else {"instance"}
-    table = guard(table.astype(dict.fromkeys(columns.FRAMES, "Int64") | {"ignore": int}))
-    with files.atomic(path) as partial:
-        table.to_csv(
-            partial,
-            columns=[name for name in columns.ALL if name in used | {"video", "label"}],
-            index=False,
-            lineterminator="\n",
-            compression="gzip" if path.suffix == ".gz" else None,
-        )
+    names = [name for name in columns.ALL if name in used]
+    opener: Callable[..., TextIO] = gzip.open if path.suffix == ".gz" else open
+    with files.atomic(path) as partial, opener(partial, "wt", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(names)
+        for first in range(0, len(table), ROWS_AT_ONCE):
+            part = table.iloc[first : first + ROWS_AT_ONCE]
+            writer.writerows(zip(*(_written(part[name]) for name in names), strict=True))
+
+
+def _written(values: pd.Series) -> list[str]:
+    """Each distinct value is spelt once, which makes this several times as fast as `to_csv`."""
+    spell: Callable[[Any], str] = guarded if values.name in columns.TEXT else str
+    if values.name in (*columns.FRAMES, "ignore"):
+        spell = "{:.0f}".format
+    codes, distinct = pd.factorize(values)
+    return list(np.array([*map(spell, distinct.tolist()), ""], object)[codes])  # a missing value has code -1
 
 
 def complete(partial: pd.DataFrame) -> pd.DataFrame:
-    """A table with every column, in its type, with defaults for what is absent. The index starts afresh."""
+    """A table with every column, in its type, with defaults for what is absent. The index starts afresh.
+
+    Texts are categories, in the order of the alphabet.
+    """
     partial = partial.reset_index(drop=True)
-    filled = {}
+    empty, filled = pd.Series(np.nan, partial.index), {}
     for name in columns.ALL:
+        values = partial.get(name, empty)
         if name in columns.TEXT:
-            default = "exact" if name == "bounds" else ""
-            filled[name] = _text(partial[name], default) if name in partial else default
+            filled[name] = _text(values, "exact" if name == "bounds" else "")
         elif name == "ignore":
-            filled[name] = partial[name].astype(float) > 0 if name in partial else False
+            filled[name] = values.astype(float) > 0
         else:
-            filled[name] = partial[name].astype(float) if name in partial else np.nan
+            filled[name] = values.astype(float) if values.notna().any() else empty
     table = pd.DataFrame(filled, index=partial.index, copy=False)
-    alone = table.instance.isin([""])
-    if alone.any():
-        table.loc[alone, "instance"] = _automatic_instances(table[alone], table.instance.unique())
+    if (alone := table.instance == "").any():
+        automatic = _automatic_instances(subset(table, alone), table.instance.cat.categories)
+        table["instance"] = _text(table.instance.astype(object).mask(alone, automatic), "")
     return table
 
 
 def _text(values: pd.Series, default: str) -> pd.Series:
-    codes, distinct = pd.factorize(values)
-    texts = [str(value) or default for value in distinct]
-    return pd.Series(pd.array([*texts, default], "str").take(codes))  # a missing value has code -1
+    if values.isna().all():
+        codes, distinct = np.full(len(values), -1, np.int8), []
+    elif isinstance(values.dtype, pd.CategoricalDtype):
+        codes, distinct = values.array.codes, values.cat.categories.tolist()
+    else:
+        codes, distinct = pd.factorize(values)
+    texts = np.array([*(str(value) or default for value in distinct), default], object)  # missing is code -1
+    used = np.zeros(len(texts), bool)
+    used[codes] = True
+    categories = pd.Index(sorted(set(texts[used])), "str")
+    renumbered = categories.get_indexer(texts).astype(np.int32)
+    return pd.Series(pd.Categorical.from_codes(renumbered[codes], categories, ordered=True))
 
 
-def _automatic_instances(rows: pd.DataFrame, taken: np.ndarray) -> pd.Series:
+def _automatic_instances(rows: pd.DataFrame, taken: pd.Index) -> pd.Series:
     """#1, #2, ... within each video and label, counted in the order of what the rows say."""
     prefix = "#"
-    while any(name.startswith(prefix) for name in taken):
+    while taken.str.startswith(prefix).any():
         prefix += "#"
-    ordered = rows.sort_values([*columns.NUMBERS, "bounds", "ignore", "split", "group"])
-    return prefix + _text(ordered.groupby(["video", "label"]).cumcount() + 1, "").set_axis(ordered.index)
+    said = [
+        *(name for name in columns.NUMBERS if rows[name].notna().any()),
+        "bounds",
+        "ignore",
+        "split",
+        "group",
+    ]
+    ordered = rows[["video", "label", *said]].sort_values(said)
+    numbers = ordered.groupby(["video", "label"]).cumcount()
+    names = np.array([f"{prefix}{number + 1}" for number in range(numbers.max() + 1)], object)
+    return pd.Series(names[numbers], ordered.index, object)
 
 
 def _has_only_automatic_instances(table: pd.DataFrame) -> bool:
-    if not all(name.startswith("#") for name in table.instance.unique()):
+    if not table.instance.cat.categories.str.startswith("#").all():
         return False
     return bool(complete(table.drop(columns="instance")).instance.equals(table.instance))

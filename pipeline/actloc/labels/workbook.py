@@ -3,7 +3,6 @@
 import datetime
 import re
 import warnings
-import zipfile
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,9 @@ import openpyxl
 import pandas as pd
 
 from actloc.errors import UserError
-from actloc.labels import columns
+from actloc.labels import columns, limits
 from actloc.labels.headings import HEADER_WITHIN, Grid, column_of, is_header, likeness, no_header
 from actloc.labels.mistakes import Mistakes
-
-MOST_BYTES = 100 * 10**6  # unzipped: some 2 million cells
 
 Sheet = dict[int, dict[int, Any]]  # the cells that hold something, by row number and position
 
@@ -54,21 +51,20 @@ def read_workbook(path: Path, mistakes: Mistakes) -> Grid:
             values[row][position] = float(cell.value)
         else:
             values[row][position] = _text(cell)
-    cells = pd.DataFrame(list(values.values()), list(values), range(len(header)), dtype=object)
+    cells = pd.DataFrame(list(values.values()), list(values), list(names), dtype=object)
     return Grid(header, header_row, cells, clocks=dict(clocks))
 
 
 def _load(path: Path, data_only: bool) -> Any:
     try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        if size <= MOST_BYTES:
-            with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it leaves out
-                return openpyxl.load_workbook(path, data_only=data_only, keep_links=False)
+        limits.check_workbook(path)
+        with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it leaves out
+            return openpyxl.load_workbook(path, data_only=data_only, keep_links=False)
+    except limits.TooLarge as error:
+        raise UserError(f"{path}: {error}.") from error
     except Exception as error:  # a damaged file can fail the library in any way at all
         cause = getattr(error, "strerror", None) or error
         raise UserError(f"{path}: cannot be read as a workbook ({cause}). Save it as .xlsx again.") from error
-    raise UserError(f"{path}: unpacks to over {MOST_BYTES // 10**6} MB. Save so large a table as CSV.")
 
 
 def _filled(sheet: Any) -> Sheet:

@@ -45,20 +45,24 @@ def choose(outcomes: pd.DataFrame, outcome: str) -> pd.DataFrame:
 
 def examples(
     outcomes: pd.DataFrame,
-    test: pd.DataFrame,
+    truth: pd.DataFrame,
     tubes: pd.DataFrame,
     timelines: Mapping[str, Timeline],
     paths: Mapping[str, str],
 ) -> dict[str, list[Example]]:
-    chosen = {outcome: choose(outcomes, outcome) for outcome in EACH}
-    videos = pd.concat(chosen.values()).video
-    tables = [table[table.video.isin(videos)] for table in (outcomes, test, tubes)]
     return {
         outcome: [
-            _example(row, timelines[row.video], paths[row.video], *(t[t.video == row.video] for t in tables))
-            for row in rows.itertuples()
+            _example(
+                row,
+                timelines[row.video],
+                paths[row.video],
+                outcomes[outcomes.video == row.video],
+                truth,
+                tubes,
+            )
+            for row in choose(outcomes, outcome).itertuples()
         ]
-        for outcome, rows in chosen.items()
+        for outcome in EACH
     }
 
 
@@ -66,11 +70,11 @@ def _example(
     row: Any, timeline: Timeline, path: str, outcomes: pd.DataFrame, truth: pd.DataFrame, tubes: pd.DataFrame
 ) -> Example:
     first, last = (0, len(timeline) - 1) if pd.isna(row.first) else (row.first, row.last)
-    boxed = truth[truth.x1.notna() & truth.frame.between(first, last)]
+    boxed = truth[(truth.video == row.video) & truth.x1.notna() & truth.frame.between(first, last)]
     # Where it can, the picture is of a frame that has a labelled box, best of this class.
     frames = boxed.frame[boxed.label == row.label].tolist() or boxed.frame.tolist() or [(first + last) // 2]
     frame = int(min(frames, key=lambda frame: abs(2 * frame - first - last)))
-    own = boxed if row.labelled else tubes
+    own = boxed if row.labelled else tubes[(tubes.video == row.video) & (tubes.frame == frame)]
     own = own[(own.label == row.label) & (own.instance == row.instance)]
     there = outcomes[outcomes.labelled & ~(outcomes["first"] > last) & ~(outcomes["last"] < first)]
     return Example(

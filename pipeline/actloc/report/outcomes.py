@@ -10,7 +10,7 @@ from actloc.labels.columns import INSTANCE
 
 
 def outcomes(
-    test: pd.DataFrame, tubes: pd.DataFrame, compared: Comparison, iou: float, confident: float
+    labels: pd.DataFrame, tubes: pd.DataFrame, compared: Comparison, iou: float, confident: float
 ) -> pd.DataFrame:
     """A row for each, from frame `first` to `last` (NaN if it has no time), with its `outcome`.
 
@@ -30,7 +30,9 @@ def outcomes(
     )
     # Video-level AP judges a video's class, and so all of that class's rows alike.
     same = ["video", "label"] if compared.metric == "video_level_ap" else INSTANCE
-    labelled = _extents(test[test.label != ""]).merge(truth[[*same, "outcome"]], "left", same)
+    labelled = _extents(labels, (labels.split != "train") & (labels.label != "")).merge(
+        truth[[*same, "outcome"]], "left", same
+    )
     detected = _extents(tubes).merge(
         found[[*same, "outcome", "iou", "duplicate", "judged_score"]], "left", same
     )
@@ -41,7 +43,11 @@ def outcomes(
     return pd.concat([sides[0].assign(labelled=True), sides[1].assign(labelled=False)], ignore_index=True)
 
 
-def _extents(table: pd.DataFrame) -> pd.DataFrame:
+def _extents(table: pd.DataFrame, wanted: pd.Series | None = None) -> pd.DataFrame:
+    return pd.concat(map(_extents_of_batch, instances.in_batches(table, wanted)), ignore_index=True)
+
+
+def _extents_of_batch(table: pd.DataFrame) -> pd.DataFrame:
     owners, facts = instances.gather(table)
     frames = table.frame.groupby(owners)
     first, last = facts.start_frame.fillna(frames.min()), facts.end_frame.fillna(frames.max())

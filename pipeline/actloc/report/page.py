@@ -113,8 +113,7 @@ def _scored(results: Results, tested: Tested, seconds: dict[str, float]) -> dict
     )
     curve = mixing_curve(results.levels)
     compared = compare(tested.truth, tested.tubes, results.partial)
-    test = tested.truth[tested.truth.split == "test"]
-    rows = outcomes(test, tested.tubes, compared, float(iou), events["min_score"])
+    rows = outcomes(tested.truth, tested.tubes, compared, float(iou), events["min_score"])
 
     y = charts.percent_axis(
         "mAP, %" if compared.metric == "video_level_ap" else f"mAP at IoU {iou}, %", maps.values()
@@ -128,8 +127,9 @@ def _scored(results: Results, tested: Tested, seconds: dict[str, float]) -> dict
         "curve": curve,
         "effort_chart": charts.chart(time, y, [Series(n, [(seconds[n], maps[n])], n == OWN) for n in plain]),
         "mixing_chart": curve and charts.chart(share, y, [Series("", mixed)]),
-        "examples": examples(rows, test, tested.tubes, tested.timelines, tested.paths),
+        "examples": examples(rows, tested.truth, tested.tubes, tested.timelines, tested.paths),
         "strips": strips(rows, tested.timelines),
+        "test_videos": len(tested.timelines),
     }
 
 

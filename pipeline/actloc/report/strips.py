@@ -12,7 +12,8 @@ from actloc.video.timeline import Timeline
 
 STEPS = 1000  # across a lane. Bars of a kind that touch at this grain are drawn as one.
 THINNEST = 4
-LANES_IN_ALL, FEWEST_LANES = 15_000, 3  # a video gets its share of the first, and at least the second
+# What a browser lays out in a few seconds. The videos share the lanes evenly.
+MOST_VIDEOS, MOST_LANES = 5000, 15_000
 MOST_NOTES = 6  # in a lane's tooltip
 LABELS_AT, DETECTIONS_AT = 0, 6  # from the top of a lane
 # In the order of drawing.
@@ -39,16 +40,19 @@ class Strip:
 
 def strips(outcomes: pd.DataFrame, timelines: Mapping[str, Timeline]) -> list[Strip]:
     """Those with the most misses and mistakes first."""
+    errors = Counter(outcomes.video[outcomes.outcome.isin(["missed", "mistake"])])
+    videos = sorted(timelines, key=lambda video: (-errors[video], video))[:MOST_VIDEOS]
+    outcomes = outcomes[outcomes.video.isin(videos)]
     by_video: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for row in outcomes.sort_values(["labelled", "score"], ascending=False, kind="stable").itertuples():
         by_video[row.video][row.label].append(row)
-    most, drawn = max(LANES_IN_ALL // len(timelines), FEWEST_LANES), []
-    for video, timeline in timelines.items():
-        classes = list(by_video[video].values())
+    most, drawn = MOST_LANES // len(videos), []
+    for video in videos:
+        timeline, classes = timelines[video], list(by_video[video].values())
         tally = Counter(row.outcome for rows in classes for row in rows)
         lanes = [lane(rows, timeline) for rows in classes[:most]]
         drawn.append(Strip(video, timeline.duration, tally, lanes, len(classes) - len(lanes)))
-    return sorted(drawn, key=lambda strip: (-strip.tally["missed"] - strip.tally["mistake"], strip.video))
+    return drawn
 
 
 def lane(rows: list[Any], timeline: Timeline) -> Lane:

@@ -5,17 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from actloc import __version__, store
-from actloc.config import HALFWAY, defaults
-from actloc.errors import UserError
-from actloc.evaluation.video_map import evaluate
+from actloc.config import HALFWAY
 from actloc.files import digest, read_json, write_json
-from actloc.labels.align import to_frames
-from actloc.labels.columns import SECONDS
-from actloc.labels.table import read_table
-from actloc.localization.cutting import CONFIDENT
-from actloc.steps import Machine, caches, notes
+from actloc.steps import Machine, notes
+from actloc.steps.scoring import evaluate_files
 from actloc.training.model import Model
-from actloc.video.catalog import resolve
 from actloc.workflow.jobs import Job
 
 
@@ -81,29 +75,3 @@ def _calibration_method(localization: dict[str, Any]) -> str:
 def skipped_in_training(level: Path) -> dict[str, Any]:
     with store.read(level / "constraints.h5", "constraints") as file:
         return dict(read_json(level / "labels.json") | json.loads(file.attrs["skipped"]))
-
-
-def evaluate_files(
-    truth: Path,
-    detections: Path,
-    ious: list[float] | None,
-    timelines: Path | None = None,
-    partial: bool = False,
-) -> dict[str, Any]:
-    tables = []
-    for path in (truth, detections):
-        table = read_table(path)
-        if len(timed := table["video"][table[SECONDS].notna().any(axis=1)].unique()):
-            if timelines is None:
-                raise UserError(
-                    f"{path}: gives times in seconds, and scores are counted in frames. Give frames, or the "
-                    "videos' timelines: --timelines results/{dataset}/timelines"
-                )
-            known = [
-                file.relative_to(timelines).with_suffix("").as_posix() for file in timelines.rglob("*.h5")
-            ]
-            ids = resolve(timed, known, path)
-            found = {name: caches.read_timeline(timelines / f"{video}.h5") for name, video in ids.items()}
-            table, _ = to_frames(table, found, path)
-        tables.append(table)
-    return evaluate(tables[0], tables[1], ious or defaults()["evaluation"]["iou"], partial, CONFIDENT)

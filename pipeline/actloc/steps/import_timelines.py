@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from actloc.imported.table import fingerprint
+from actloc.imported.table import fingerprint, row_hashes
 from actloc.imported.timelines import read_list, timeline_of
 from actloc.steps import Machine
 from actloc.steps.shard import run_shard
@@ -11,9 +11,10 @@ from actloc.workflow.jobs import Job
 
 def run(job: Job, machine: Machine) -> None:
     listed = read_list(Path(job.settings["videos"]))
+    hashes = row_hashes(listed)
     run_shard(
         job,
         machine,
         lambda _: lambda video, _, file: timeline_of(listed.loc[video]).save(file),
-        imported=lambda video: fingerprint(listed.loc[[video]]),
+        imported=lambda video: fingerprint(hashes[[listed.index.get_loc(video)]]),
     )

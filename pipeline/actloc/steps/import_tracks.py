@@ -9,7 +9,6 @@ import pandas as pd
 
 from actloc import store
 from actloc.imported.boxes import read_boxes, tracks_of
-from actloc.imported.table import fingerprint
 from actloc.steps import Machine, caches, notes
 from actloc.steps.shard import run_shard
 from actloc.video.timeline import Timeline
@@ -36,5 +35,5 @@ def import_boxes(
         job,
         machine,
         lambda _: lambda video, _, file: save(table.of(video), timelines[video], file),
-        imported=lambda video: fingerprint(table.of(video)),
+        imported=table.fingerprint,
     )

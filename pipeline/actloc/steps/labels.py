@@ -2,19 +2,19 @@
 
 from actloc.files import write_json
 from actloc.labels.calibration import held_out_videos
+from actloc.labels.compact import subset
 from actloc.labels.levels import check_supplied, reduce
-from actloc.labels.table import read_table, write_table
+from actloc.labels.table import read_table, side, write_table
 from actloc.steps import Machine, caches, notes
 from actloc.workflow.jobs import Job
 
 
 def run(job: Job, machine: Machine) -> None:
-    truth = read_table(job.folder / "truth.csv")
-    training = truth[truth["split"] == "train"]
+    training = side(read_table(job.folder / "truth.csv"), "train")
     set_aside: set[str] = set()
     if job.settings["localization"]["calibration"] == "held_out":
         set_aside = held_out_videos(training, job.settings["seed"])
-        training = training[~training["video"].isin(set_aside)]
+        training = subset(training, ~training["video"].isin(set_aside))
     timelines = caches.ByVideo(training["video"].unique(), lambda video: caches.timeline(job, video))
     level = job.part.partition("@")[0]
     noted = {

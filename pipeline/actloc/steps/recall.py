@@ -6,7 +6,7 @@ import pandas as pd
 
 from actloc.evaluation.coverage import coverage
 from actloc.files import write_json
-from actloc.labels.table import read_table
+from actloc.labels.table import read_table, side
 from actloc.steps import Machine, caches
 from actloc.tubes import Tubes
 from actloc.workflow.jobs import Job
@@ -14,7 +14,7 @@ from actloc.workflow.jobs import Job
 
 def run(job: Job, machine: Machine) -> None:
     truth = read_table(job.folder / "truth.csv")
-    test, train = (_recall(job, truth[truth["split"] == split]) for split in ("test", "train"))
+    test, train = (_recall(job, side(truth, split)) for split in ("test", "train"))
     write_json(job.recall, {**test, "train": train})
 
 

@@ -21,9 +21,10 @@ def run(job: Job, machine: Machine) -> None:
         read_json(job.folder / "truth.json"),
         read_json(job.folder / "jobs" / "inventory.json"),
     )
-    truth, test_videos = read_table(job.folder / "truth.csv"), record["test_videos"]
-    training = truth[truth.split == "train"]
+    test_videos = record["test_videos"]
     levels = {name: _level(job, name, scored=bool(test_videos)) for name in job.settings["levels"]}
+    truth = read_table(job.folder / "truth.csv")
+    training = truth.loc[truth.split == "train", ["video", "label"]].drop_duplicates()
     results = Results(
         dataset=job.dataset,
         synthetic=job.settings["format"] == "demo",

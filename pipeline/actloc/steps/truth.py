@@ -4,20 +4,28 @@ from actloc.files import write_json
 from actloc.labels.align import align
 from actloc.labels.table import write_table
 from actloc.steps import Machine, caches, notes
+from actloc.video.timeline import Timeline
+from actloc.workflow import receipts
 from actloc.workflow.inventory import open_dataset
 from actloc.workflow.jobs import Job
 
 
 def run(job: Job, machine: Machine) -> None:
-    dataset = open_dataset(job.settings)
-    timelines = {video: caches.timeline(job, video) for video in dataset.paths}
-    table, mended = align(dataset, timelines)
+    failures = receipts.failures_in(job.after)
+    dataset = open_dataset(job.settings, without=failures)
+    if not dataset.paths:
+        raise receipts.refusal(failures)
+    damage = {}
+
+    def timeline(video: str) -> Timeline:
+        found = caches.timeline(job, video)
+        damage[video] = found.damage
+        return found
+
+    table, mended = align(dataset, caches.ByVideo(dataset.paths, timeline))
     summary = dict(dataset.summary)
     skipped = {"missing videos": summary.pop("missing_videos"), **summary.pop("repairs"), **dataset.notes}
-    skipped |= {cause: note["instances"] for cause, note in mended.items()}
-    skipped["damaged videos"] = [
-        f"{video}: {found.damage}" for video, found in timelines.items() if found.damage
-    ]
+    skipped |= mended | {"damaged videos": [f"{video}: {how}" for video, how in damage.items() if how]}
     write_table(job.folder / "truth.csv", table)
     record = {
         "annotations": summary,

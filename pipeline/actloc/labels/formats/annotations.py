@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from actloc.labels.columns import TEXT
+from actloc.labels.limits import check_rows
+
 
 @dataclass(frozen=True)
 class Annotations:
@@ -24,6 +27,8 @@ class Annotations:
 def expand(instances: list[dict[str, Any]], marks: list[np.ndarray], names: list[str]) -> pd.DataFrame:
     """A row for each row of each instance's `marks`, whose columns are `names`; one row if it has none."""
     marks = [rows if len(rows) else np.full((1, len(names)), np.nan) for rows in marks]
-    facts = pd.DataFrame(instances).astype({"video": "category", "label": "category"})
+    check_rows(sum(map(len, marks)))
+    facts = pd.DataFrame(instances)
+    facts = facts.astype(dict.fromkeys(facts.columns.intersection(TEXT), "category"))
     facts = facts.loc[facts.index.repeat([len(rows) for rows in marks])].reset_index(drop=True)
-    return facts.join(pd.DataFrame(np.concatenate(marks), columns=names))
+    return facts.join(pd.DataFrame(np.concatenate(marks), columns=names, copy=False))

@@ -13,7 +13,7 @@ from actloc.errors import UserError
 from actloc.labels.formats import boris_project, boris_tables
 from actloc.labels.formats.boris_observations import Event, Media, Observation
 from actloc.labels.formats.collection import Collection
-from actloc.labels.formats.contents import open_bytes
+from actloc.labels.limits import open_bytes
 
 SLACK = 1.0  # seconds by which BORIS and a decoder may disagree about where a video begins or ends
 SLIVER = 0.02  # seconds: a state that reaches no further into a video is not in it
@@ -32,7 +32,7 @@ class Stretch:
 def read(collection: Collection) -> None:
     observations: list[Observation] = []
     for path in collection.files:
-        with collection.mistakes.at(path):
+        with collection.faults.at(path):
             observations += (boris_project if _is_project(path) else boris_tables).observations(
                 path, collection
             )
@@ -45,7 +45,7 @@ def read(collection: Collection) -> None:
         if not observation.players:
             collection.note("observations left out, which are not of videos", observation.name)
             continue
-        with collection.mistakes.at(observation.path, observation.place):
+        with collection.faults.at(observation.path, observation.place):
             players = [list(_lay_out(player, ids, observation, collection)) for player in observation.players]
             for key, events in _place(observation, players, collection).items():
                 new = _unmatched(events, kept[key])
@@ -102,7 +102,7 @@ def _place(
         if start < first - SLACK or stop > last + SLACK:
             cause = f"has events outside its videos, which run from {first + observation.offset:.10g} to "
             place = f"'{event.behavior}' at {event.start:.10g} s in {observation.place}"
-            collection.mistakes.add(observation.path, place, f"{cause}{last + observation.offset:.10g} s")
+            collection.faults.add(observation.path, place, f"{cause}{last + observation.offset:.10g} s")
 
     placed = defaultdict(list)
     times = np.array(

@@ -19,7 +19,7 @@ def observations(path: Path, collection: Collection) -> Iterator[Observation]:
     }
     for name, entry in project["observations"].items():
         observation = Observation(path, name, [])
-        with collection.mistakes.at(path, observation.place):
+        with collection.faults.at(path, observation.place):
             if entry["type"] == "MEDIA":
                 observation.players = list(_players(entry))
                 observation.offset = float(entry.get("time offset") or 0)
@@ -60,7 +60,7 @@ def _add_events(
             raise UserError(f"an event of '{behavior}' has no time")
         times[subject, behavior, modifiers].append(float(time))
     for (subject, behavior, modifiers), found in times.items():
-        with collection.mistakes.at(observation.path, observation.place):
+        with collection.faults.at(observation.path, observation.place):
             if behavior not in is_state:
                 raise UserError(f"'{behavior}' is not in the ethogram, which says whether it is a state")
             if modifiers:

@@ -44,10 +44,10 @@ def is_header(cells: list[str]) -> bool:
 def observations(path: Path, collection: Collection) -> Iterator[Observation]:
     for name, block in _blocks(path).items():
         observation = Observation(path, name, [])
-        with collection.mistakes.at(path, observation.place):
-            before = len(collection.mistakes)
+        with collection.faults.at(path, observation.place):
+            before = len(collection.faults)
             marks = _add_events(block, observation, collection)
-            if len(collection.mistakes) > before:  # going on would only repeat a wrong row's mistake
+            if len(collection.faults) > before:  # going on would only repeat a wrong row's mistake
                 continue
             _add_states(marks, observation, collection)
             _add_media(block, observation, collection)
@@ -109,7 +109,7 @@ def _add_events(block: Block, observation: Observation, collection: Collection) 
     for place, row in block.rows.items():
         if not _is_of_video(row):
             continue
-        with collection.mistakes.at(observation.path, place):
+        with collection.faults.at(observation.path, place):
             subject, behavior = row.get("subject", "").replace("No focal subject", ""), row["behavior"]
             kind = (row.get("behavior type") or row.get("status", "")).upper()
             modifiers = [text for name, text in row.items() if name.startswith("modifier")]
@@ -134,7 +134,7 @@ def _add_events(block: Block, observation: Observation, collection: Collection) 
 
 def _add_states(marks: Marks, observation: Observation, collection: Collection) -> None:
     for (subject, behavior, *_), times in marks.items():
-        with collection.mistakes.at(observation.path, observation.place):
+        with collection.faults.at(observation.path, observation.place):
             observation.events += states(subject, behavior, times["START"], times["STOP"])
 
 

@@ -14,7 +14,8 @@ import pandas as pd
 from actloc.errors import UserError
 from actloc.labels.columns import BOX, POINT
 from actloc.labels.formats.annotations import Annotations, expand
-from actloc.labels.formats.mistakes import Mistakes
+from actloc.labels.formats.faults import Faults
+from actloc.labels.limits import check_rows
 from actloc.video.catalog import candidates, without_extension
 from actloc.video.probe import Probe, probe
 
@@ -23,6 +24,8 @@ ACTION_FIELDS = {"action", "actions", "activity", "behavior", "behaviour"}
 MARKS = ["time", "frame", *BOX, *POINT]
 # A video counts as watched unless more than both of these was not shown.
 UNWATCHED_SECONDS, UNWATCHED_SHARE = 2.0, 0.05
+# A shape that lasts more than this many times its video is refused at once. Lesser overruns are named later.
+MOST_OVERRUN = 10
 
 Spellings = tuple[str, ...]  # the names that an export may mean a video by, the surest first
 
@@ -34,13 +37,14 @@ def _names(export: Path) -> tuple[str, str]:
 class Collection:
     def __init__(self, files: list[Path], videos: Mapping[str, Path]) -> None:
         self.files = files
-        self.mistakes = Mistakes()
+        self.faults = Faults()
         self.sizes: dict[str, tuple[float, float]] = {}
         self.facts: dict[str, dict[str, str]] = {}  # columns that hold for whole videos, by video
         self._videos = videos
         self._headers: dict[str, Probe | None] = {}
         self._instances: list[dict[str, Any]] = []
         self._marks: list[np.ndarray] = []
+        self._rows = 0
         self._uses: Counter[tuple[str, str, str]] = Counter()
         self._watched: dict[str, list[tuple[float, float]]] = defaultdict(list)
         self._notes: dict[str, dict[str, None]] = defaultdict(dict)
@@ -87,6 +91,16 @@ class Collection:
                     self._headers[video] = probe(self._videos[video])
         return self._headers[video]
 
+    def expect(self, video: str, frames: float, rate: float | None = None) -> None:
+        """Before a shape is filled in on so many frames, which are counted at `rate` or the video's own."""
+        check_rows(self._rows + frames)
+        if (header := self.header(video)) and frames / (rate or header.rate) > MOST_OVERRUN * (
+            header.duration + 1
+        ):
+            raise UserError(
+                f"has a shape on {frames:,.0f} frames, but '{video}' lasts {header.duration:.1f} s"
+            )
+
     def add(self, video: str, label: str, name: str, bounds: dict[str, float], **marks: Any) -> None:
         """An instance. `marks` are columns with a value for each moment; `name` need not be unique."""
         label = unicodedata.normalize("NFC", " ".join(label.split()))
@@ -95,7 +109,10 @@ class Collection:
         self._uses[video, label, name] += 1
         instance = f"{name}#{self._uses[video, label, name]}"
         self._instances.append({"video": video, "label": label, "instance": instance, **bounds})
-        rows = np.full((max(map(len, marks.values()), default=0), len(MARKS)), np.nan)
+        count = max(map(len, marks.values()), default=0)
+        self._rows += max(count, 1)
+        check_rows(self._rows)
+        rows = np.full((count, len(MARKS)), np.nan)
         for column, values in marks.items():
             rows[:, MARKS.index(column)] = values
         self._marks.append(rows)
@@ -108,7 +125,7 @@ class Collection:
         self._notes[cause][name] = None
 
     def annotations(self) -> Annotations:
-        self.mistakes.raise_any()
+        self.faults.raise_any()
         labelled = {instance["video"] for instance in self._instances}
         partly = {video for video in self._watched if self._partly_watched(video)}
         for video in sorted(self._watched.keys() - labelled):

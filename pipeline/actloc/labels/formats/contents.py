@@ -1,24 +1,21 @@
 """Opening an export: plain, gzipped, or a workbook."""
 
 import csv
-import gzip
 import json
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from actloc.errors import UserError
+from actloc.labels.limits import check_file, check_workbook, open_bytes
 
 SEPARATORS = "\t,;"
 HEAD = 2**16  # as much of a file's beginning as tells its kind
 
 
-def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
-
-
 def load_json(path: Path) -> Any:
+    check_file(path, "JSON")
     try:
         with open_bytes(path) as file:
             return json.load(file)
@@ -31,6 +28,7 @@ def sheets(path: Path) -> Iterator[tuple[str, Iterator[list[str]]]]:
     if zipfile.is_zipfile(path):
         yield from _workbook(path)
         return
+    check_file(path, "table")
     with path.open(encoding="utf-8-sig", newline="") as file:
         first = file.read(HEAD)
         file.seek(0)
@@ -45,6 +43,7 @@ def _cells(lines: str, separator: str) -> int:
 def _workbook(path: Path) -> Iterator[tuple[str, Iterator[list[str]]]]:
     from openpyxl import load_workbook  # slow to import
 
+    check_workbook(path)
     with path.open("rb") as file:
         for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()  # some programs record them wrongly

@@ -16,8 +16,8 @@ from defusedxml.ElementTree import iterparse
 from actloc.errors import UserError
 from actloc.labels.columns import BOX, POINT
 from actloc.labels.formats.collection import ACTION_FIELDS, Collection
-from actloc.labels.formats.contents import open_bytes
-from actloc.labels.formats.shapes import around, check_frames, on_every_frame
+from actloc.labels.formats.shapes import around, check_frames, check_numbers, on_every_frame
+from actloc.labels.limits import check_bytes, check_file, open_bytes
 
 NO_ACTION = {"", "__undefined__", "none"}
 SUBSETS = {"train", "validation", "test"}
@@ -25,7 +25,7 @@ SUBSETS = {"train", "validation", "test"}
 
 @dataclass(frozen=True)
 class Run:
-    """A stretch of a track that is in view and does one thing."""
+    """A stretch of a track that is in view and does one thing, by its keyframes."""
 
     label: str
     track: str
@@ -54,31 +54,33 @@ def members(archive: zipfile.ZipFile) -> list[str]:
 def read(collection: Collection) -> None:
     tasks = []
     for path in collection.files:
-        with collection.mistakes.at(path):
+        with collection.faults.at(path):
             for stream in _documents(path):
                 tasks += _parse(stream, path, collection)
     ids = collection.locate((task.video,) for task in tasks if task.video)
     latest: dict[tuple[str, str], Task] = {}
     for task in sorted(tasks, key=lambda task: task.dumped):
-        with collection.mistakes.at(task.path, task.name):
+        with collection.faults.at(task.path, task.name):
             video = ids[task.video,] if task.video else collection.unnamed(task.path)
             if older := latest.get((video, task.name)):
                 collection.note("exports left out for a later one", f"{older.path.name}: {task.name}")
             latest[video, task.name] = task
     for (video, _), task in latest.items():
-        with collection.mistakes.at(task.path, task.name):
+        with collection.faults.at(task.path, task.name):
             _add(task, video, collection)
     _split([(video, task.subset) for (video, _), task in latest.items()], collection)
 
 
 def _documents(path: Path) -> Iterator[Any]:
     if not zipfile.is_zipfile(path):
+        check_file(path, "XML")
         with open_bytes(path) as file:
             yield file
         return
     with zipfile.ZipFile(path) as archive:
         if not members(archive):
             raise UserError("holds no annotations.xml. Export as 'CVAT for video 1.1'")
+        check_bytes(path, sum(archive.getinfo(name).file_size for name in members(archive)), "XML")
         for name in members(archive):
             with archive.open(name) as file:
                 yield file
@@ -93,7 +95,7 @@ def _parse(stream: Any, path: Path, collection: Collection) -> list[Task]:
             raise UserError("is 'CVAT for images', which has no tracks. Export as 'CVAT for video 1.1'")
         elif element.tag == "track":
             tasks = tasks or _tasks(Element("meta"), path)
-            with collection.mistakes.at(path, f"track {element.get('id')}"):
+            with collection.faults.at(path, f"track {element.get('id')}"):
                 task = next(iter(tasks.values())) if len(tasks) == 1 else tasks.get(element.attrib["task_id"])
                 if not task:
                     raise UserError(f"belongs to task {element.get('task_id')}, which the file does not list")
@@ -165,7 +167,8 @@ def _runs(track: Element, task: Task, collection: Collection) -> Iterator[Run]:
         check_frames(frames, 0)
         drawn = np.array([_outline(shapes[frame]) for frame in numbers])
         boxes = around(drawn[:, :4], (drawn[:, :2] + drawn[:, 2:4]) / 2, drawn[:, 4])
-        yield Run(label, track.get("id", ""), *on_every_frame(frames, boxes, frames[-1]))
+        check_numbers(frames, boxes)
+        yield Run(label, track.get("id", ""), frames, boxes)
 
 
 def _action(shape: Element, label: str) -> str | None:
@@ -221,12 +224,14 @@ def _add(task: Task, video: str, collection: Collection) -> None:
     else:
         collection.watched(video)
     for run in task.runs:
-        boxes = run.boxes * np.tile(scale, 2)
+        collection.expect(video, run.frames[-1] - run.frames[0] + 1)
+        frames, boxes = on_every_frame(run.frames, run.boxes, run.frames[-1])
+        boxes *= np.tile(scale, 2)
         columns = POINT if (boxes[:, :2] == boxes[:, 2:]).all() else BOX
         # A shape on one frame marks a moment of an action, not an action that lasts a frame.
-        bounds = {"start_frame": run.frames[0], "end_frame": run.frames[-1]} if len(run.frames) > 1 else {}
+        bounds = {"start_frame": frames[0], "end_frame": frames[-1]} if len(frames) > 1 else {}
         places = dict(zip(columns, boxes.T, strict=False))
-        collection.add(video, run.label, run.track, bounds, frame=run.frames, **places)
+        collection.add(video, run.label, run.track, bounds, frame=frames, **places)
 
 
 def _lies_across(drawn: tuple[float, float], shown: tuple[float, float]) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 from actloc.errors import UserError
 from actloc.labels.formats.annotations import Annotations
 from actloc.labels.formats.contents import load_json
-from actloc.labels.formats.mistakes import explained
+from actloc.labels.formats.faults import explained
 
 STEPS_PER_SECOND = 3
 INFO = "data_info.json"
@@ -30,8 +30,8 @@ def read(folder: Path, split: int) -> Annotations:
         if not (file := folder / "target" / f"{drive}.npy").is_file():
             absent.append(str(drive))
             continue
-        with explained(file):
-            found = _intervals(np.load(file, allow_pickle=False), names)
+        with explained(file):  # mapped, so that no room is made for a shape that the file only claims
+            found = _intervals(np.lib.format.open_memmap(file, "r"), names)
         rows += [{"video": str(drive), "split": side} | one for one in found or [{"label": ""}]]
     return Annotations(
         pd.DataFrame(rows), notes={"drives without an array in target/": absent} if absent else {}

@@ -13,7 +13,7 @@ from actloc.labels.columns import BOX
 from actloc.labels.formats.collection import ACTION_FIELDS, Collection
 from actloc.labels.formats.contents import load_json
 from actloc.labels.formats.label_studio_tasks import REGIONS, Task, as_uploaded, spellings, task_of
-from actloc.labels.formats.shapes import around, check_frames, on_every_frame
+from actloc.labels.formats.shapes import around, check_frames, check_numbers, on_every_frame
 from actloc.labels.formats.sources import LABEL_CONFIG
 
 DEFAULT_RATE = 24.0
@@ -25,10 +25,10 @@ Json = dict[str, Any]
 def read(collection: Collection) -> None:
     tasks = []
     for path in collection.files:
-        with collection.mistakes.at(path):
+        with collection.faults.at(path):
             content = load_json(path)
             for number, entry in enumerate(content if isinstance(content, list) else [content], 1):
-                with collection.mistakes.at(path, f"entry {number}"):
+                with collection.faults.at(path, f"entry {number}"):
                     tasks.append(task_of(entry, path, number))
     chosen = _choose(tasks, collection)
     # Beside regions, choices are remarks such as "blurry". Alone, they classify the video.
@@ -40,7 +40,7 @@ def read(collection: Collection) -> None:
     for video, (task, results) in chosen.items():
         collection.watched(video)
         collection.sizes[video] = (PERCENT, PERCENT)
-        with collection.mistakes.at(task.path, task.name):
+        with collection.faults.at(task.path, task.name):
             _add(video, task, results, classified, collection)
 
 
@@ -49,7 +49,7 @@ def _choose(tasks: list[Task], collection: Collection) -> dict[str, tuple[Task, 
     predicted = not any(task.annotations for task in tasks)
     offered: dict[str, list[tuple[Task, Json]]] = defaultdict(list)
     for task in tasks:
-        with collection.mistakes.at(task.path, task.name):
+        with collection.faults.at(task.path, task.name):
             given = task.predictions if predicted else task.annotations
             submitted = [(task, found) for found in given if not found.get("was_cancelled")]
             if not submitted:
@@ -64,7 +64,7 @@ def _choose(tasks: list[Task], collection: Collection) -> dict[str, tuple[Task, 
     for address, annotations in offered.items():
         video = ids[spellings(address)]
         task, best = max(reversed(annotations), key=lambda pair: _rank(pair[1]))
-        with collection.mistakes.at(task.path, task.name):
+        with collection.faults.at(task.path, task.name):
             if video in chosen:
                 raise UserError(
                     f"its file and that of {chosen[video][0].name} are both '{video}' here. Delete one "
@@ -89,7 +89,7 @@ def _add(video: str, task: Task, results: list[Json], classified: bool, collecti
         regions[str(result.get("id", number))].append(result)
     rate = _rate(video, task, results, collection)
     for name, parts in regions.items():
-        with collection.mistakes.at(task.path, f"{task.name} region {name}"):
+        with collection.faults.at(task.path, f"{task.name} region {name}"):
             value = {key: item for part in parts for key, item in part["value"].items()}
             if "sequence" in value:
                 spans = list(_rectangles(value, rate, video, collection))
@@ -200,6 +200,7 @@ def _rectangles(
     drawn = np.array(
         [[key["x"], key["y"], key["width"], key["height"], key.get("rotation") or 0] for key in keys], float
     )
+    check_numbers(frames, drawn)
     drawn[:, 4] = np.unwrap(drawn[:, 4], period=360)  # it turns the shorter way
     # Angles are those on the screen, where a percent across is not as long as a percent down.
     header = collection.header(video) if drawn[:, 4].any() else None
@@ -209,6 +210,7 @@ def _rectangles(
         last = frames[span[-1]]
         if keys[span[-1]].get("enabled", True):
             last = max(last, _last_frame(value, rate, video, collection))
+        collection.expect(video, last - frames[span[0]] + 1, rate)
         every, shapes = on_every_frame(frames[span], drawn[span], last)
         corner, size = shapes[:, :2] * aspect, shapes[:, 2:4] * aspect
         boxes = around(np.hstack([corner, corner + size]), corner, shapes[:, 4]) / np.tile(aspect, 2)

@@ -7,8 +7,9 @@ from actloc.errors import UserError
 from actloc.labels.formats import act, boris, cvat, daly, hdd, label_studio, split_lists, ucf101_24
 from actloc.labels.formats.annotations import Annotations
 from actloc.labels.formats.collection import Collection
-from actloc.labels.formats.mistakes import cause_of
+from actloc.labels.formats.faults import cause_of
 from actloc.labels.formats.recognise import TOOLS, by_format
+from actloc.labels.limits import TooLarge
 
 BENCHMARKS: dict[str, Callable[[Path, int], Annotations]] = {
     "ucf101_24": ucf101_24.read,
@@ -23,7 +24,6 @@ EXPORTS: dict[str, Callable[[Collection], None]] = {
     "label_studio": label_studio.read,
     "boris": boris.read,
 }
-FORMATS = (*BENCHMARKS, *EXPORTS)
 
 
 def read(format: str, path: Path, split: int, videos: Mapping[str, Path]) -> Annotations:
@@ -38,6 +38,8 @@ def read(format: str, path: Path, split: int, videos: Mapping[str, Path]) -> Ann
 def _benchmark(format: str, path: Path, split: int) -> Annotations:
     try:
         return BENCHMARKS[format](path, split)
+    except TooLarge as error:
+        raise UserError(f"{path}: {error}.") from error
     except UserError:
         raise
     except Exception as error:

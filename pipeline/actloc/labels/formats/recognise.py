@@ -9,10 +9,11 @@ from pathlib import Path
 
 from actloc.errors import UserError
 from actloc.labels.formats import boris_tables, cvat
-from actloc.labels.formats.contents import HEAD, open_bytes, sheets
-from actloc.labels.formats.mistakes import explained
+from actloc.labels.formats.contents import HEAD, sheets
+from actloc.labels.formats.faults import explained
 from actloc.labels.formats.pickles import load_pickle
 from actloc.labels.formats.sources import LISTS, exports
+from actloc.labels.limits import TooLarge, check_file, open_bytes
 
 TOOLS = {"cvat": "CVAT", "label_studio": "Label Studio", "boris": "BORIS"}
 HEADER_WITHIN = 200  # rows
@@ -44,8 +45,11 @@ def by_format(folder: Path) -> dict[str, list[Path]]:
     found = defaultdict(list)
     for file in exports(folder):
         format = ""
-        with suppress(UserError):
+        try:
             format = recognise(file)
+        except UserError as error:
+            if isinstance(error.__cause__, TooLarge):  # it may well hold labels
+                raise
         found[format].append(file)
     return found
 
@@ -55,6 +59,7 @@ def _of_file(path: Path) -> str:
         head = file.read(HEAD)
         text = head.decode("utf-8-sig", errors="replace")
         if JSON.match(text):
+            check_file(path, "JSON")
             return _of_json(head + file.read())
     if re.match(rb"MATLAB [\d.]+ MAT-file", head):
         return "ucf101_24"

@@ -3,22 +3,24 @@
 import numpy as np
 
 from actloc.errors import UserError
-
-LAST_FRAME = 10**7  # over 90 hours at 30 frames/s
+from actloc.video.limits import MOST_FRAMES
 
 
 def check_frames(frames: np.ndarray, first: int) -> None:
-    wrong = ~((frames >= first) & (frames <= LAST_FRAME) & (frames == np.floor(frames)))
+    wrong = ~((frames >= first) & (frames <= MOST_FRAMES) & (frames == np.floor(frames)))
     if wrong.any():
-        raise UserError(f"frame {frames[wrong][0]:.10g} is not a whole number from {first} to {LAST_FRAME:,}")
+        raise UserError(
+            f"frame {frames[wrong][0]:.10g} is not a whole number from {first} to {MOST_FRAMES:,}"
+        )
+
+
+def check_numbers(frames: np.ndarray, values: np.ndarray) -> None:
+    if (wrong := ~np.isfinite(values).all(axis=1)).any():
+        raise UserError(f"frame {frames[wrong][0]:.0f} has a shape without numbers")
 
 
 def on_every_frame(frames: np.ndarray, values: np.ndarray, last: float) -> tuple[np.ndarray, np.ndarray]:
     """Frames from the first keyframe to `last`, and their values: straight lines, then level."""
-    if not np.isfinite(values).all():
-        raise UserError(
-            f"frame {frames[~np.isfinite(values).all(axis=1)][0]:.0f} has a shape without numbers"
-        )
     every = np.arange(frames[0], last + 1)
     return every, np.stack([np.interp(every, frames, column) for column in values.T], axis=1)
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from actloc.errors import UserError
 from actloc.labels.formats.annotations import Annotations
-from actloc.labels.formats.mistakes import explained
+from actloc.labels.formats.faults import explained
 from actloc.video.catalog import without_extension
 
 HMDB51_LINE = re.compile(r"(?P<file>.*\S)\s+(?P<code>[012])")

@@ -11,6 +11,7 @@ import numpy as np
 from actloc.errors import UserError
 from actloc.labels.columns import BOX
 from actloc.labels.formats.annotations import Annotations, expand
+from actloc.labels.formats.matlab import load_mat
 from actloc.labels.formats.pickles import load_pickle
 
 SPLITS = 3
@@ -48,9 +49,7 @@ def _group(video: str) -> int:
 
 
 def _from_mat(path: Path) -> Iterator[tuple[str, list[Tube]]]:
-    from scipy.io import loadmat  # slow to import, and only this format needs it
-
-    for video in loadmat(path)["annot"].ravel():
+    for video in load_mat(path)["annot"].ravel():
         tubes = video["tubes"].ravel()
         yield (
             video["name"].item(),

@@ -16,6 +16,10 @@ def cause_of(error: Exception) -> str:
         return str(error)
     if isinstance(error, KeyError):
         return f"has no {error}"
+    if isinstance(error, EOFError):
+        return "is cut short"
+    if isinstance(error, RecursionError):
+        return "is nested too deeply to be labels"
     if isinstance(error, UnicodeError):
         return "is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'"
     return f"cannot be read: {getattr(error, 'strerror', None) or error}"
@@ -29,7 +33,9 @@ def explained(path: Path) -> Iterator[None]:
         raise UserError(f"{path}: {cause_of(error)}.") from error
 
 
-class Mistakes:
+class Faults:
+    """Of many exports, each at a place that is named in words."""
+
     def __init__(self) -> None:
         self._places: dict[tuple[Path, str], list[str]] = defaultdict(list)
 
