@@ -7,6 +7,7 @@ from actloc.errors import UserError
 from actloc.labels.align import align, to_frames
 from actloc.labels.columns import BOX, FRAMES, SECONDS
 from actloc.labels.dataset import load_dataset
+from actloc.labels.levels import refusals
 from actloc.labels.formats.pickles import load_pickle
 from actloc.video.decode import decode
 from annotation_files import (
@@ -90,6 +91,14 @@ def test_boxes_timed_at_a_lower_rate_stay_dense_and_keyframes_stay_sparse():
     assert dense.x1.to_numpy() == pytest.approx(np.minimum(dense.frame / 0.3, 190))
     assert frames.frame[frames.instance == "sparse"].tolist() == [30, 45, 57]
     assert notes["interpolated"] == ["a: wave dense"]
+
+
+def test_keyframes_at_both_ends_are_not_a_box_on_every_frame():
+    sparse = tube_rows("a", "wave", "sparse", [10, 50], start_frame=10, end_frame=50)
+    brief = tube_rows("a", "wave", "brief", [10], start_frame=10, end_frame=10)
+    frames, notes = to_frames(joined(sparse), {"a": timeline()})
+    assert frames.frame.tolist() == [10, 50] and not notes
+    assert "full" in refusals(joined(sparse)) and "full" not in refusals(joined(brief))
 
 
 def test_daly_keyframes_become_pixels_of_the_copy_at_hand(tmp_path):

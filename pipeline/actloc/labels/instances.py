@@ -68,7 +68,7 @@ def unbroken(
     found = found.reindex(start.index)
     run = (found.gap > 0) & (found.gap <= step)
     falls_short = (found["first"] - start >= step) | (end - found["last"] >= step)
-    return (run & ~falls_short) | ((found["first"] == start) & (found["last"] == end))
+    return (run & ~falls_short) | ((found["first"] == start) & (start == end))
 
 
 def interpolate(
