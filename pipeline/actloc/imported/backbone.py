@@ -55,7 +55,7 @@ class OwnExtractor:
         features.attrs["description"] = f"a row per tracklet, from {self.settings.backbone}"
         boxes = tracks.boxes[tracks.rows(tracklets.track, (tracklets.start + tracklets.end) // 2)]
         wanted = np.flatnonzero(np.isin(units, tracklets.unit))
-        frames = read_frames(path, size, wanted)
+        frames = read_frames(path, size, wanted, timeline=timeline)
         for unit, count in zip(*np.unique(units[wanted], return_counts=True), strict=True):
             rows = tracklets.between(unit, unit)
             features[rows[0] : rows[-1] + 1] = self.describe(

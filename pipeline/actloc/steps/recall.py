@@ -20,10 +20,13 @@ def run(job: Job, machine: Machine) -> None:
 
 def _recall(job: Job, truth: pd.DataFrame) -> dict[str, Any]:
     counts: dict[str, tuple[int, int]] = {}
+    crowded = []
 
     def load(video: str) -> Tubes:
-        timeline = caches.timeline(job, video)
-        tubes = caches.tracks_as_drawn(caches.tracks(job, video), timeline, job.settings["box_scale"]).tubes
+        timeline, tracks = caches.timeline(job, video), caches.tracks(job, video)
+        if tracks.crowd > job.settings["tracking"]["max_tracks"]:
+            crowded.append(video)
+        tubes = caches.tracks_as_drawn(tracks, timeline, job.settings["box_scale"]).tubes
         counts[video] = len(tubes.boxes), len(timeline)
         return tubes
 
@@ -35,4 +38,5 @@ def _recall(job: Job, truth: pd.DataFrame) -> dict[str, Any]:
     return covered | {
         "tracks_per_frame": sum(boxes for boxes, _ in counts.values()) / max(frames, 1),
         "videos_without_tracks": sorted(video for video, (boxes, _) in counts.items() if not boxes),
+        "crowded_videos": sorted(crowded),
     }

@@ -47,7 +47,7 @@ STEPS = {
         imports=True,
     ),
     "truth": Step(3, SOURCE),
-    "recall": Step(1, ("box_scale", "evaluation")),
+    "recall": Step(2, ("box_scale", "evaluation", "tracking.max_tracks")),
     "labels": Step(2, LABELS),
     "tune": Step(1, ("subjects", "detection", "labels", "box_scale", *TUNING, *LABELS)),
     "constraints": Step(2, ("labels", "subjects", "features", "box_scale", "constraints")),
@@ -59,7 +59,7 @@ STEPS = {
     "pretrain": Step(1, ("seed", "pretraining.steps", "pretraining.batch", "pretraining.rate")),
     "recognise": Step(1, ("recognition.steps", "recognition.batch", "recognition.rate")),
     "compare": Step(1, ("seed", "recognition.seeds")),
-    "report": Step(1, ("format", "labels", "evaluation")),
+    "report": Step(2, ("format", "labels", "evaluation")),
 }
 
 
