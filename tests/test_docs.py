@@ -110,7 +110,9 @@ def test_commands_take_the_options_shown(page, tmp_path):
 def test_settings_exist(page, tmp_path):
     for text in blocks(page, "yaml"):
         (tmp_path / "config.yaml").write_text(text)
-        config.load(config.read(tmp_path / "config.yaml"))
+        values = config.read(tmp_path / "config.yaml")
+        if not all(f"--{key}" in snakemake_parser()._option_string_actions for key in values):  # a profile
+            config.load(values)
     for text in quoted(page):
         found = re.match(r"(\w+)\.(?!h5|json|py|md)(\w+)", text)
         if found and isinstance(section := DEFAULTS.get(found[1]), dict):
