@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from actloc.demo import clips
 from actloc.detection.detections import Detections
 from actloc.steps import components, runner
 from actloc.video.frames import read_frames
@@ -152,3 +153,36 @@ def make_read_only(folder):
 
 def pretend(platform):
     sys.platform = platform
+
+
+def flip_a_bit(path):
+    """In the numbers of an HDF5 file, which leaves it readable."""
+    content = bytearray(path.read_bytes())
+    place = len(content) // 2
+    if path.suffix == ".h5":
+        with h5py.File(path) as file:
+            place = max(file.values(), key=lambda array: array.nbytes).id.get_offset()
+    content[place] ^= 1
+    path.write_bytes(content)
+
+
+def cut_short(path):
+    """At the end of a line, so that a table still reads well."""
+    content = path.read_bytes()
+    path.write_bytes(content[: content.rfind(b"\n", 0, len(content) * 3 // 4) + 1])
+
+
+def empty(path):
+    path.write_bytes(b"")
+
+
+def zero_the_middle(path):
+    content = path.read_bytes()
+    fifth = len(content) // 5
+    path.write_bytes(content[: 2 * fifth] + bytes(fifth) + content[3 * fifth :])
+
+
+def shrink_the_demo(set_to=setattr):
+    set_to(clips, "CLIPS_PER_ACTION", {"train": 1, "test": 1})
+    set_to(clips, "FRAMES", 40)
+    set_to(clips, "ACTIONS", {"squat": clips.ACTIONS["squat"]})

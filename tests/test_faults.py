@@ -15,6 +15,7 @@ import faults
 import warm
 from actloc import store
 from faults import REPORT, TARGET, differences, during, signal_before_writing
+from projects import Project
 
 # A file that each stage writes, in their order. Of two outputs it is the second.
 STAGES = {
@@ -78,6 +79,18 @@ def test_a_kill_in_each_stage_in_turn(tmp_path, undisturbed):
         assert_none_redone(project, before)
     assert project.run(REPORT) == ({"report"}, set())
     assert not differences(project, undisturbed)
+
+
+def test_a_kill_while_the_demo_is_rendered(tmp_path):
+    projects = [Project(tmp_path / name, "demo") for name in ("undisturbed", "killed")]
+    for project in projects:
+        project.folder.mkdir()
+        project.setup = [faults.shrink_the_demo]
+    with during(projects[1], signal_before_writing, "clip01.mp4", "all"):
+        assert projects[1].attempt("truth.csv").returncode == -signal.SIGKILL
+    for project in projects:
+        project.run("truth.csv")
+    assert not differences(projects[1], faults.result(projects[0]))
 
 
 @pytest.mark.parametrize("file", ["tracks/test1.h5", "as_labelled/model.h5"])

@@ -39,6 +39,7 @@ class Plan:
         self.config, self.dataset, self.leads = config, dataset, leads
         self.settings = config.settings(dataset)
         self.folder = results_folder(dataset)
+        self.jobs: list[Job] = []
         self.stale: dict[Path, bool] = {}
         self.replaced: dict[Path, tuple[bytes, int]] = {}
         self.views: dict[tuple[str, str | None], View] = {}  # in the order in which they were asked for
@@ -243,6 +244,7 @@ class Plan:
 
     def _request(self, job: Job) -> str:
         if self.leads and job.request not in self.stale:
+            self.jobs.append(job)
             self.stale[job.request] = not self._stands(job)
             if self.stale[job.request]:
                 if job.request.exists():

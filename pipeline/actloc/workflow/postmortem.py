@@ -6,15 +6,24 @@ from tempfile import TemporaryFile
 
 from actloc.errors import ERROR_PREFIX, full_disk
 from actloc.workflow import receipts
+from actloc.workflow.jobs import STEPS
 from actloc.workflow.plan import Plan
 
 ROOM = 2**16  # bytes. With fewer, a job may have failed to log why it failed.
 
 
 def failed_videos(plan: Plan) -> list[str]:
-    done = (request.with_suffix(".done") for request in plan.stale)
-    failures = receipts.failures_in(receipt for receipt in done if _written_by(plan, receipt))
+    failures = receipts.failures_in(job.receipt for job in plan.jobs if _written_by(plan, job.receipt))
     return [str(receipts.refusal(failures))] if failures else []
+
+
+def spoilt_results(plan: Plan) -> list[str]:
+    """Those that were damaged during the run, perhaps before a later job read them."""
+    done = (job for job in plan.jobs if not plan.stale[job.request] or _written_by(plan, job.receipt))
+    spoilt = [job for job in done if not STEPS[job.step].cache and not receipts.stands(job)]
+    names = [str(path) for job in spoilt for path in receipts.outputs(job) or [job.request]]
+    message = "changed during the run, so the scores cannot be trusted. Give the same command again."
+    return [f"{' or '.join(names)}: {message}"] if spoilt else []
 
 
 def failed_jobs(plan: Plan) -> list[str]:

@@ -19,7 +19,9 @@ OUTPUTS = {
     "localize": ["{}/tubes.csv"],
     "evaluate": ["{}/map.json"],
     "spatial": ["pretraining/spatial.json"],
-    "pretrain": ["pretraining/*.safetensors", "pretraining/pretraining.json"],
+    "pretrain": [
+        f"pretraining/{name}" for name in ("motion.safetensors", "pretext.safetensors", "pretraining.json")
+    ],
     "recognise": ["recognition/runs/{}.*"],
     "compare": ["recognition/comparison.json", "recognition/report.html"],
     "report": ["report.html"],
@@ -29,7 +31,7 @@ FINISHED = "actloc: the job is finished"  # ends its log
 MOST_NAMED = 20
 REMEDY = (
     "The other videos go through every stage that looks at pixels, but nothing is trained or scored yet. "
-    "Mend these, or take them out of the labels, and give the same command again."
+    "Mend these, or move them away and set `missing: skip`, and give the same command again."
 )
 
 
@@ -50,7 +52,7 @@ def state(job: Job, video_state: str = "") -> str:
     return digest([vars(job), video_state, sizes_and_dates(f"{folder}/{video}.h5" for video in job.videos)])
 
 
-def stands(job: Job, video_state: str) -> bool:
+def stands(job: Job, video_state: str = "") -> bool:
     try:
         return Job.read(job.request) == job and read_json(job.receipt)["state"] == state(job, video_state)
     except DAMAGED:

@@ -88,19 +88,25 @@ class Wiring:
     def print_scores(self) -> None:
         """Only those that are current: --until and the like stop short of the others."""
         self.ended = True
+        for causes in (postmortem.failed_videos, postmortem.spoilt_results):
+            if self._tell(causes):
+                raise SystemExit(1)
         if current := [path for path, request in self.scores.items() if _is_newer(path, request)]:
             print("\n" + summarise(current), flush=True)
         for path, request in self.reports.items():
             if _is_newer(path, request):
                 print(f"\nThe report: {path}", flush=True)
-        if failures := [one for plan in self.plans.values() for one in postmortem.failed_videos(plan)]:
-            _print_errors(failures)
-            raise SystemExit(1)
 
     def print_errors(self) -> None:
         self.ended = True
-        for causes in (postmortem.failed_jobs, postmortem.failed_videos):
-            _print_errors([cause for plan in self.plans.values() for cause in causes(plan)])
+        self._tell(postmortem.failed_jobs)
+        self._tell(postmortem.failed_videos)
+
+    def _tell(self, causes: Callable[[Plan], list[str]]) -> bool:
+        messages = dict.fromkeys(message for plan in self.plans.values() for message in causes(plan))
+        for message in messages:
+            print(f"\n{ERROR_PREFIX}{message}", file=sys.stderr, flush=True)
+        return bool(messages)
 
     def _ask(self, question: Callable[[Plan, Any], Any]) -> InputFunction:
         def answer(wildcards: Any) -> Any:
@@ -122,11 +128,6 @@ class Wiring:
                 plan.withdraw_requests()
         elif not self.ended:  # Snakemake itself failed, as it does on a full disk
             self.print_errors()
-
-
-def _print_errors(messages: list[str]) -> None:
-    for message in dict.fromkeys(messages):
-        print(f"\n{ERROR_PREFIX}{message}", file=sys.stderr, flush=True)
 
 
 def _is_newer(result: Path, request: Path) -> bool:
