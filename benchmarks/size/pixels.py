@@ -163,7 +163,7 @@ def as_in_a_job(stage: Callable[[Path], None], video: Path, count: int) -> float
     return time.thread_time() - began
 
 
-def row(seconds: int, size: tuple[int, int], people: int, count: int) -> list[object]:
+def row(seconds: int, size: tuple[int, int], people: int, count: int, imports: float) -> list[object]:
     cells = [f"{seconds / 60:g} min" if seconds >= 60 else f"{seconds} s", f"{size[0]}x{size[1]}", people]
     with TemporaryDirectory() as folder:
         video = Path(folder, "video.mp4")
@@ -171,7 +171,7 @@ def row(seconds: int, size: tuple[int, int], people: int, count: int) -> list[ob
         for stage in STAGES.values():
             cost = measure.function(as_in_a_job, stage, video, count)
             serial = f", {cost.result / cost.cpu:.0%} serial" if count > 1 else ""
-            cells.append(f"{cost.cpu:.1f} s, {cost.memory:.0f} MB{serial}")
+            cells.append(f"{cost.cpu:.1f} s, {cost.memory - imports:.0f} MB{serial}")
         tubes = tracks_of(video).tubes
     return [*cells, len(tubes), np.bincount(tubes.frames).max()]
 
@@ -186,9 +186,10 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
     cases = [(round(60 * options.minutes), tuple(options.size), options.people)] if options.minutes else CASES
-    print(f"CPU time and peak memory, of which the imports take {measure.function(int).memory:.0f} MB\n")
+    imports = measure.function(int).memory
+    print(f"CPU time, and peak memory above the {imports:.0f} MB of this script's imports\n")
     header = ["length", "picture", "people", *STAGES, "tracks", "most on a frame"]
-    measure.table(header, (row(*case, options.threads) for case in cases))
+    measure.table(header, (row(*case, options.threads, imports) for case in cases))
 
 
 if __name__ == "__main__":

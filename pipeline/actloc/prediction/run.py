@@ -23,7 +23,7 @@ from actloc.prediction.inputs import gather, printable
 from actloc.prediction.stages import job_for, look_at
 from actloc.prediction.trained import load_trained
 from actloc.progress import Progress, say
-from actloc.steps import Machine, caches
+from actloc.steps import Machine, caches, usable_cores
 from actloc.steps.localize import find
 from actloc.steps.shard import each_video
 from actloc.training.model import Model
@@ -98,9 +98,7 @@ def _machine(cores: int | None, device: str) -> Machine:
         raise UserError(f"cores is {cores}, and must be 1 or more")
     if not re.fullmatch(config.DEVICE, device):
         raise UserError(f"the device is '{device}', and must be auto, cpu, cuda, or one card as in cuda:1")
-    # A cluster's job may have fewer cores than its machine.
-    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return Machine(cores or available, device)
+    return Machine(cores or usable_cores(), device)
 
 
 def _mention_assumed_rates(paths: dict[str, Path]) -> None:

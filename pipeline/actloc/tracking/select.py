@@ -23,7 +23,7 @@ def select(trails: list[Trail], shot: range, rate: float, max_tracks: int) -> li
         for number, trail in enumerate(trails)
         for start in shot[::term][(trail.first - shot.start) // term : ceil((trail.stop - shot.start) / term)]
     ]
-    places = min(max_tracks, len(trails))
+    places = min(max_tracks, _most_at_once(trails))
     corners = np.zeros((len(shot), places, 4), np.float32)
     scores = np.zeros((len(shot), places), np.float32)
     subjects = np.zeros((len(shot), places), np.int16)
@@ -41,6 +41,11 @@ def select(trails: list[Trail], shot: range, rate: float, max_tracks: int) -> li
         kept[number][rows + shot.start - trails[number].first] = free
     stretches = (stretch for trail, flags in zip(trails, kept, strict=True) for stretch in trail.where(flags))
     return [stretch for stretch in stretches if len(stretch) >= min(SHORTEST * rate, len(shot))]
+
+
+def _most_at_once(trails: list[Trail]) -> int:
+    firsts, stops = np.sort([trail.first for trail in trails]), np.sort([trail.stop for trail in trails])
+    return int((np.arange(1, len(trails) + 1) - np.searchsorted(stops, firsts, "right")).max(initial=0))
 
 
 def _worth(trail: Trail) -> float:
