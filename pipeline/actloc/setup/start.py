@@ -1,6 +1,5 @@
 """Check videos and labels, say what they hold, and write the config."""
 
-import os
 import sys
 from functools import partial
 from pathlib import Path
@@ -14,6 +13,7 @@ from actloc.labels.formats.readers import EXPORTS
 from actloc.labels.formats.recognise import recognise
 from actloc.setup.entry import CONFIG, dataset_name, location, write_config
 from actloc.setup.overview import overview
+from actloc.steps import usable_cores
 
 CHOICE = (
     "  complete: every occurrence is marked, so unmarked time in a labelled video shows none of the actions\n"
@@ -43,7 +43,7 @@ def start(videos: Path, labels: Path | None, completeness: str | None, skip_miss
         if completeness == "complete" and format in EXPORTS:
             dataset = load(labels=completeness)
     _check_trainable(dataset)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     print(overview(dataset, cores), flush=True)
     if format == "folders" and Path.cwd().is_relative_to(videos.resolve()):
         print("Note: any folder of videos that is written here, such as overlays, will count as a class.")
