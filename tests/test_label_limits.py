@@ -157,7 +157,7 @@ FILES = {
     "bomb.csv.gz": (lambda: gzip.compress(b"video,label\n" + b"a,b\n" * 6_000_000), "300 times its size"),
     "line.csv": (lambda: "video,label," + "x" * 3_000_000, "a line of over"),
     "wide.csv": (lambda: "video,label" + "," * 20_000 + "\n" * 100_000, "1,000 columns"),
-    "classes.csv": (lambda: "video,label\n" + "".join(f"a,c{n}\n" for n in range(2001)), "2,001 classes"),
+    "classes.csv": (lambda: "video,label\n" + "".join(f"a,c{n}\n" for n in range(1001)), "1,001 classes"),
     "frame.csv": (lambda: f"video,label,frame\na,wave,{BILLIONS}", "row 2: frame is over the limit"),
     "time.csv": (lambda: f"video,label,start,end\na,wave,0,{BILLIONS}", "beyond the end"),
 }

@@ -1,6 +1,6 @@
 """What the steps that handle labels cost, at the usual size and at ten times it.
 
-python benchmarks/size/labels.py [--shapes clips long ...] [--stages truth report ...] [--scales 1 10]
+python benchmarks/size/labels.py [--shapes clips intervals ...] [--scales 1 10] [--until STAGE]
 """
 
 import argparse

@@ -12,7 +12,7 @@ from actloc.errors import UserError
 
 MOST_ROWS = 50_000_000  # a crowd of 50 for 8 hours has 36 million
 MOST_COLUMNS = 1000
-MOST_CLASSES = 2000  # Kinetics has 700
+MOST_CLASSES = 1000  # Kinetics has 700
 MB = BLOCK = 10**6
 # Unpacked. JSON, pickles and workbooks take many times their size in memory.
 MOST_BYTES = {
