@@ -6,8 +6,8 @@ python benchmarks/unrelated.py ucf5 video_level jhmdb --without shoot_ball
 import argparse
 from dataclasses import replace
 
-from actloc.localization.cutting import CONFIDENT
 from actloc.steps.localize import find
+from actloc.tubes import CONFIDENT
 from trials import job_for, labels_at, train, truth_of
 
 

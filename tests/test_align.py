@@ -1,4 +1,3 @@
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +6,8 @@ from actloc.errors import UserError
 from actloc.labels.align import align, to_frames
 from actloc.labels.columns import BOX, FRAMES, SECONDS
 from actloc.labels.dataset import load_dataset
-from actloc.labels.levels import refusals
 from actloc.labels.formats.pickles import load_pickle
+from actloc.labels.levels import refusals
 from actloc.video.decode import decode
 from annotation_files import (
     joined,

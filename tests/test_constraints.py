@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from actloc import config
-from actloc.constraints import stored
+from actloc.constraints import limits, stored
 from actloc.constraints.builder import build
 from actloc.constraints.instances import instances_by_video
 from actloc.constraints.layers import separate
@@ -342,3 +342,19 @@ def test_constraints_survive_their_file(tmp_path, layers):
 
     assert classes == CLASSES and len(loaded) == layers
     assert list(map(plain, loaded)) == list(map(plain, saved))
+
+
+@pytest.mark.parametrize(
+    ("limit", "most", "message"),
+    [
+        ("MOST_CLASSES", 3, "name 3 actions, and training takes up to 2"),
+        ("MOST_CELLS_OF_A_VIDEO", 13 * 3, "v: has 13 tracklets, and with 3 actions a video may have 12"),
+        ("MOST_CHOICES", 13 * 2, "are more than 25"),
+    ],
+)
+def test_what_would_not_fit_in_memory_is_refused(monkeypatch, limit, most, message):
+    monkeypatch.setattr(limits, limit, most)
+    ask([{"label": "a"}], make_scene((0, 99, LEFT)))
+    monkeypatch.setattr(limits, limit, most - 1)
+    with pytest.raises(UserError, match=message):
+        ask([{"label": "a"}], make_scene((0, 99, LEFT)))

@@ -10,6 +10,7 @@ from actloc.labels.table import complete, read_table
 from actloc.localization import cutting
 from actloc.localization.growing import Paths
 from actloc.training.model import Model
+from actloc.tubes import CONFIDENT
 from scenes import seen_of, still
 
 SETTINGS = config.load({}).settings("demo").localization
@@ -30,7 +31,7 @@ def test_a_tube_crosses_a_shallow_dip_and_a_blip_is_no_event():
     row = np.array([0, 0, 1, 1, 1, 0.2, 1, 1, 1, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0])
     found = find(seen_of([still(0, 159, 0)]), row)
     assert spans(found) == [(0, 16, 71), (0, 120, 127)]
-    assert found.scores[0] > cutting.CONFIDENT > found.scores[1]
+    assert found.scores[0] > CONFIDENT > found.scores[1]
 
 
 @pytest.mark.parametrize("scale", [0.2, 1, 5])
@@ -45,8 +46,8 @@ def test_tubes_end_at_their_class_share_whatever_the_scale(scale):
 def test_what_a_tube_leaves_at_its_ends_is_no_event():
     row = np.array([0.7] * 6 + [1.5] * 8 + [0.7] * 6)
     seen, learnt = seen_of([still(0, 159, 0)]), {"shares": np.array([0.7]), "durations": np.ones(1)}
-    assert (find(seen, row, **learnt).scores >= cutting.CONFIDENT).sum() == 1
-    assert list(find(seen, row * (row < 1), **learnt).scores >= cutting.CONFIDENT) == [True, True]
+    assert (find(seen, row, **learnt).scores >= CONFIDENT).sum() == 1
+    assert list(find(seen, row * (row < 1), **learnt).scores >= CONFIDENT) == [True, True]
 
 
 def test_a_tube_goes_on_where_its_track_breaks_but_not_to_a_stranger_or_over_a_cut():
@@ -78,9 +79,9 @@ def test_confidence_falls_with_the_score_and_with_a_rival_but_not_with_the_numbe
         found = find(seen, np.tile(np.array(scores, float), (20, 1)), **learnt)
         return found.scores[found.labels == 0].item()
 
-    assert 1 > confidence(1) > 0.8 > cutting.CONFIDENT > confidence(0.3) > 0
+    assert 1 > confidence(1) > 0.8 > CONFIDENT > confidence(0.3) > 0
     assert confidence(1, *[0] * 200) == confidence(1) == confidence(1, 1, layers=np.arange(2))
-    assert confidence(1, 1.3) < cutting.CONFIDENT
+    assert confidence(1, 1.3) < CONFIDENT
 
 
 @pytest.mark.parametrize(("score", "kept"), [(0.1, cutting.MOST_FAINT), (1, 20), (0.01, 0)])

@@ -339,3 +339,13 @@ def test_non_finite_features_are_named(value, row, message, as_if_large):
     videos = [everything_allowed(count, 2, [], name) for count, name in [(30, "a"), (0, "b"), (10, "c")]]
     with pytest.raises(UserError, match=message):
         solve(features, videos)
+
+
+def test_a_few_bags_over_many_rows_are_matched_among_their_best_rows(monkeypatch):
+    random = np.random.default_rng(0)
+    costs = np.pad(random.random((200, 1)) + 0.01 * random.random((200, 4)), [(0, 0), (0, 1)])
+    video = tabulate(Constraints(np.ones((200, 5), bool), [Bag(label, range(200)) for label in range(4)]), "")
+    among_all = oracle.cheapest_vertex(costs, *video)
+    monkeypatch.setattr(oracle, "LARGEST_MATCHING", 64)
+    monkeypatch.delattr(oracle, "_fill_by_linear_program")
+    assert np.array_equal(oracle.cheapest_vertex(costs, *video), among_all)

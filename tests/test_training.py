@@ -12,8 +12,12 @@ from actloc.constraints.builder import build
 from actloc.constraints.instances import Instance
 from actloc.constraints.scene import Scene
 from actloc.errors import UserError
-from actloc.localization.cutting import CONFIDENT, find_tubes
-from actloc.solver import Ridge
+from actloc.features import stored_rows
+from actloc.localization import growing
+from actloc.localization.cutting import find_tubes
+from actloc.solver import Ridge, ridge
+from actloc.tracking import movers
+from actloc.training import sheet, subjects
 from actloc.training.crossfit import FOLDS, CrossFit
 from actloc.training.examples import gather
 from actloc.training.kernel import SHARPNESS, fit_kernel
@@ -22,6 +26,7 @@ from actloc.training.prior import prominence
 from actloc.training.shape import learn_shape, matches
 from actloc.training.sheet import Sheet
 from actloc.training.train import train
+from actloc.tubes import CONFIDENT
 from scenes import seen_of, still
 
 SETTINGS = config.load({"training": {"landmarks": 200}}).settings("demo")
@@ -68,9 +73,9 @@ def fit(labelled, classes=2, directions=None, **changes):
 
 
 def sheet_of(values):
-    sheet = Sheet(Path(gettempdir()), *values.shape)
-    sheet[:] = values
-    return sheet
+    stored = Sheet(Path(gettempdir()), *values.shape)
+    stored[:] = values
+    return stored
 
 
 def scores(model, seen):
@@ -115,6 +120,54 @@ def test_the_subject_who_moves_overrules_a_more_prominent_bystander():
 
     model = fit([(filmed(n), [instance(0, (48, 111))]) for n in range(16)], 1)
     assert events(model, filmed(100)) == [(0, 1, 48, 111)]
+
+
+@pytest.mark.parametrize("marks", [{}, {"bounds": (48, 111)}, {"moment": 80}], ids=["name", "times", "click"])
+def test_a_small_action_goes_to_who_does_it_and_not_to_a_bystander_or_the_hand(marks):
+    """Track 0 is the most prominent and never acts. Track 2 is a hand of track 1, and moves far more."""
+
+    def filmed(seed, acts):
+        random = np.random.default_rng(seed)
+        hand = [still(48, 111, 440, 30)] * acts
+        seen = seen_of([still(0, 159, 900, 130), still(0, 159, 400, 100), *hand], scene=slice(8, 16))
+        cut = seen.tracklets
+        during = acts & (cut.start >= 48) & (cut.end < 112)
+        features, motion = random.normal(0, 0.3, (len(cut), 16)), random.gamma(4, 0.05, (len(cut), 67))
+        features[during, 8:12] += 2  # the frame shows it to everyone
+        features[during & (cut.track > 0), :4] += 2
+        motion[during & (cut.track == 2), :64] += 2
+        tracks = replace(seen.tracks, scores=np.where(seen.tracks.tubes.owners == 2, movers.SCORE, 0.9))
+        return replace(seen, tracks=tracks, features=features, motion=motion)
+
+    model = fit([(filmed(n, n % 2 > 0), [instance(0, **marks)] * (n % 2)) for n in range(16)], 1)
+    [(_, track, start, end)] = events(model, filmed(100, True))
+    assert track == 1 and abs(start - 48) <= 8 >= abs(end - 111)
+    assert events(model, filmed(101, False)) == []
+
+
+def test_working_in_small_parts_changes_nothing(monkeypatch, tmp_path):
+    def result(seen):
+        labelled = [
+            (video(n, n % 2, (40, 99), n % 3 // 2, act=2), [instance(n % 2, None, 70)]) for n in range(8)
+        ]
+        model = fit(labelled, directions=np.eye(8, 2))
+        return scores(model, seen), model.familiarity(seen), events(model, seen)
+
+    seen = video(100, 1, (40, 99), act=2)
+    whole = result(seen)
+    for module, name in [(sheet, "ROWS"), (subjects, "ROWS"), (growing, "CELLS")]:
+        monkeypatch.setattr(module, f"{name}_AT_ONCE", 13)
+    monkeypatch.setattr(ridge, "CHUNK_VALUES", 13 * 201)
+    monkeypatch.setattr(stored_rows, "READ_WHOLE", 13)
+    with h5py.File(tmp_path / "features.h5", "w") as file:
+        features = stored_rows.rows_of(file.create_dataset("features", data=seen.features))
+    parts = result(replace(seen, features=features))
+    assert np.allclose(parts[:2], whole[:2], atol=0.01) and parts[2] == whole[2] != []
+
+
+def test_training_that_the_disk_cannot_hold_is_refused(tmp_path):
+    with pytest.raises(UserError, match=r"1,000,000,000,000 tracklets needs at least 4000000.0 GB"):
+        Sheet(tmp_path, 10**12, 1000)
 
 
 @pytest.mark.parametrize("kind", ["bounds", "click"])

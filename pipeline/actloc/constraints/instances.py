@@ -1,5 +1,6 @@
 """The rows of a label table, gathered into instances."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from actloc.boxes import COLUMNS
 from actloc.labels.dense import with_implied_bounds
-from actloc.labels.instances import gather
+from actloc.labels.instances import gather, in_batches
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,13 @@ class Instance:
 def instances_by_video(table: pd.DataFrame, classes: list[str]) -> dict[str, list[Instance]]:
     """Every video of the table, in order of id; one that shows none of the actions has no instances."""
     found: dict[str, list[Instance]] = {video: [] for video in sorted(table["video"].unique())}
-    table = table[table["label"] != ""].sort_values("frame")
+    for rows in in_batches(table, table["label"] != ""):
+        for video, instance in _instances(rows.sort_values("frame"), classes):
+            found[video].append(instance)
+    return found
+
+
+def _instances(table: pd.DataFrame, classes: list[str]) -> Iterator[tuple[str, Instance]]:
     owners, facts = gather(table)
     facts = with_implied_bounds(table, owners, facts)
     frame, box, point = table["frame"].to_numpy(), table[COLUMNS].to_numpy(), table[["x", "y"] * 2].to_numpy()
@@ -56,5 +63,4 @@ def instances_by_video(table: pd.DataFrame, classes: list[str]) -> dict[str, lis
             marks=marks[marked],
             is_point=is_point[marked],
         )
-        found[fact.video].append(instance)
-    return found
+        yield fact.video, instance

@@ -15,10 +15,10 @@ from actloc.boxes import COLUMNS
 from actloc.features.seen import Seen
 from actloc.labels.spreadsheet import guarded
 from actloc.localization.growing import Paths
+from actloc.tubes import CONFIDENT as CONFIDENT
 from actloc.tubes import Tubes, ranges
 
 HEADER = "video,label,instance,frame,x1,y1,x2,y2,score\n"
-CONFIDENT = 0.5  # the score from which a tube counts as an event
 FAINTEST = 0.05  # the level from which a tube is grown
 BEST_SECONDS = 4.0  # a tube is judged by its best so many
 FRAGMENT = 0.25  # of its class's duration: a tube this short keeps half its strength

@@ -12,6 +12,7 @@ from actloc.constraints.instances import Instance, instances_by_video
 from actloc.constraints.layers import Layer
 from actloc.features.seen import Seen
 from actloc.files import digest
+from actloc.labels.compact import subset
 from actloc.labels.table import read_table
 from actloc.progress import say
 from actloc.solver import HISTORY_COLUMNS, Solution
@@ -70,7 +71,7 @@ def learn(job: Job, classes: list[str], layers: list[Layer]) -> tuple[Model, Sol
 
 def _boxed_instances(job: Job, classes: list[str]) -> dict[str, list[Instance]]:
     labels = read_table(job.labels)
-    labels = labels[labels["x1"].notna()]
+    labels = subset(labels, labels["x1"].notna())
     return instances_by_video(labels, classes) if len(labels) else {}
 
 

@@ -21,6 +21,7 @@ class Examples:
     scales: Scales
     scene: slice
     prominence: np.ndarray
+    confidence: np.ndarray  # the detector's
     paths: list[Paths]  # by video
     rows: list[slice]  # by video
 
@@ -39,7 +40,7 @@ def gather(videos: Iterable[Seen], count: int, settings: config.Learning, folder
     """`count` is the tracklets of all the videos, and `folder` takes training's temporary files."""
     if not count:
         raise UserError("no training video has a track. Check `subjects`.")
-    prominences, paths, rows, start = [], [], [], 0
+    prominences, confidences, paths, rows, start = [], [], [], [], 0
     for number, seen in enumerate(videos):
         if number == 0:
             scales = column_scales(seen, settings.training.motion)
@@ -47,6 +48,15 @@ def gather(videos: Iterable[Seen], count: int, settings: config.Learning, folder
         for part, described in describe(seen, settings.training.motion):
             descriptions[start + part.start : start + part.stop] = described
         prominences.append(prominence(seen, settings.prior))
+        confidences.append(seen.by_track(seen.tracks.scores))
         paths.append(Paths(seen, settings.localization.smoothing))
         rows.append(slice(start, start := start + len(seen.tracklets)))
-    return Examples(descriptions, scales, seen.scene, np.concatenate(prominences), paths, rows)
+    return Examples(
+        descriptions,
+        scales,
+        seen.scene,
+        np.concatenate(prominences),
+        np.concatenate(confidences),
+        paths,
+        rows,
+    )

@@ -16,7 +16,7 @@ LEAST_RELIABILITY = 0.1  # above 0, so that tubes keep their order
 
 
 class Judge:
-    """`fit` takes the `assignments` as they then are, and fills `scores`."""
+    """`fit` fills `scores`, scaled to about 1 on the `assignments` as they then are."""
 
     def __init__(
         self, ridge: Ridge, crossfit: CrossFit, assignments: Sheet, examples: Examples, names: Names | None
@@ -34,14 +34,14 @@ class Judge:
                 self.news[rows] = self.named[rows] - foreseen
             self.named_fit = ridge.fit(self.named)
 
-    def fit(self) -> None:
+    def fit(self, targets: Sheet) -> None:
         """A class that lies in one fold has no held-out scores, and gets its fitted ones."""
-        for rows, scores in self.crossfit.predict(self.assignments):
+        for rows, scores in self.crossfit.predict(targets):
             self.scores[rows] = scores
-        self.trust = naming.trust(self.assignments, self.scores, self.news)
+        self.trust = naming.trust(targets, self.scores, self.news)
         self.weights, self.bias = (
             own - self.trust * named
-            for own, named in zip(self.ridge.fit(self.assignments), self.named_fit, strict=True)
+            for own, named in zip(self.ridge.fit(targets), self.named_fit, strict=True)
         )
         learnable = self.crossfit.learnable(self.assignments)
         held_out, seen = Mean(self.classes), Mean(self.classes)

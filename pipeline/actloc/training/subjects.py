@@ -20,6 +20,7 @@ LANDMARKS, REGULARIZATION = 300, 1e-3
 # In deviations of those who do not do the class: how far its likeliest subjects must stand out, beyond what
 # the best of several does by chance. And the share of that which the favourites must reach, to be kept.
 PLAIN, ENOUGH = 1.0, 0.7
+AGAINST = 0.4  # how far below background the others are put, beside one who does such a class
 NOBODY = -1e3
 
 
@@ -37,8 +38,8 @@ def own_evidence(examples: Examples, demand: Demand, fold: np.ndarray, seed: int
     return evidence
 
 
-def pass_over_bystanders(scores: Sheet, evidence: Sheet, examples: Examples, demand: Demand) -> None:
-    """In place. Where a class's favourites are bystanders, each moment's score goes by the evidence instead.
+def pass_over_bystanders(scores: Sheet, evidence: Sheet, examples: Examples, demand: Demand) -> np.ndarray:
+    """The classes whose favourites are bystanders. Their scores are given to others, in place.
 
     A class is judged as a whole, since one tracklet's evidence is less to be trusted than its prominence.
     """
@@ -56,10 +57,22 @@ def pass_over_bystanders(scores: Sheet, evidence: Sheet, examples: Examples, dem
     plain = (rest.mass > 0) & (lead > PLAIN * rest.deviation)
     mistaken = plain & (favourite.value - rest.value < ENOUGH * lead)
     for rows, moments in _moments(examples) if mistaken.any() else ():
-        # Prominence still counts, so a waving hand's own small track loses to the one who waves.
-        claim = np.maximum(evidence[rows] - rest.value, 1e-6) ** 2 * examples.prominence[rows, None]
-        claim, first = claim * ~demand.barred[rows] + 1e-20, scores[rows]
-        scores[rows] = np.where(mistaken, _best(first, moments) * claim / _best(claim, moments), first)
+        own, first = np.maximum(evidence[rows] - rest.value, 1e-6), scores[rows]
+        # A waving hand's own track, which only motion supports, is to lose to the one who waves.
+        claim = own**2 * examples.confidence[rows, None] * ~demand.barred[rows] + 1e-20
+        scores[rows] = np.where(mistaken, own * _best(first, moments) * claim / _best(claim, moments), first)
+    return np.asarray(mistaken)
+
+
+def against_bystanders(assignments: Sheet, mistaken: np.ndarray, examples: Examples) -> Sheet:
+    """Targets to fit. Otherwise what the frame shows, times a bystander's prominence, would still score."""
+    if not mistaken.any():
+        return assignments
+    targets = assignments.like()
+    for rows, moments in _moments(examples):
+        own = assignments[rows]
+        targets[rows] = own - AGAINST * mistaken * (_best(own, moments) - own)
+    return targets
 
 
 def _moments(examples: Examples) -> Iterator[tuple[slice, np.ndarray]]:

@@ -56,7 +56,7 @@ def train(
     names = None if directions is None else Names.standardised(directions, examples)
     crossfit = CrossFit(matrix, demand.folds(examples), ridge.regularization)
     judge = Judge(ridge, crossfit, assignments, examples, names)
-    judge.fit()
+    judge.fit(assignments)
     if settings.training.refit:
         _refit(judge, pieces, examples, demand, settings)
 
@@ -99,14 +99,15 @@ def _refit(
     # Prominence decides where the scores cannot, as with one class and no video without it.
     for rows in chunks(len(examples)):
         judge.scores[rows] *= examples.prominence[rows, None]
+    mistaken = np.zeros(judge.classes, bool)
     if any(piece.asked.bags for piece in pieces):
         evidence = subjects.own_evidence(examples, demand, judge.crossfit.fold, settings.seed)
-        subjects.pass_over_bystanders(judge.scores, evidence, examples, demand)
-    rounding.decide_bags(pieces, judge.assignments, judge.scores)
-    judge.fit()
+        mistaken = subjects.pass_over_bystanders(judge.scores, evidence, examples, demand)
+    steps = [rounding.decide_bags]
     if any(piece.asked.doubtful.any() for piece in pieces):
-        rounding.extend_moments(pieces, judge.assignments, judge.scores)
-        judge.fit()
+        steps.append(rounding.extend_moments)
     if settings.labels == "partial":
-        rounding.find_unmarked(pieces, judge.assignments, judge.scores)
-        judge.fit()
+        steps.append(rounding.find_unmarked)
+    for step in steps:
+        step(pieces, judge.assignments, judge.scores)
+        judge.fit(subjects.against_bystanders(judge.assignments, mistaken, examples))
