@@ -8,6 +8,7 @@ the real ones cost the same on every frame. The rest is the real code, and the f
 """
 
 import argparse
+import multiprocessing
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -186,6 +187,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
     cases = [(round(60 * options.minutes), tuple(options.size), options.people)] if options.minutes else CASES
+    multiprocessing.set_forkserver_preload([Extractor.__module__])  # or each stage would import it again
     imports = measure.function(int).memory
     print(f"CPU time, and peak memory above the {imports:.0f} MB of this script's imports\n")
     header = ["length", "picture", "people", *STAGES, "tracks", "most on a frame"]
