@@ -290,7 +290,7 @@ def first_run(bench: Bench) -> Iterator[Timing]:
 @cache
 def new_videos(bench: Bench) -> tuple[str, list[Path]]:
     videos = footage(bench.small)[1]
-    videos = inputs.enlarged(bench.folder("new"), videos) if bench.large else videos[:1]
+    videos = inputs.enlarged(bench.folder("new"), videos[:2]) if bench.large else videos[:1]
     return described(videos) + " at 720p" * bench.large, videos
 
 

@@ -18,7 +18,7 @@ from actloc.files import atomic
 from actloc.labels.spreadsheet import guard
 from actloc.labels.table import read_table
 from actloc.steps import caches
-from actloc.steps.constraints import scene_of, settings_of
+from actloc.steps.constraints import scene_from, settings_of
 from actloc.steps.localize import scores_of
 from actloc.suggestion.candidates import Candidate, Scored
 from actloc.suggestion.ranking import Suggestion, rank
@@ -44,7 +44,8 @@ def candidates(job: Job, model: Model, instances: dict[str, list[Instance]]) -> 
     settings, wants_boxes = settings_of(job), job.settings["subjects"] != config.WHOLE_FRAME
     found, labels = [], list(range(len(model.classes)))
     for video in filter(instances.get, instances):
-        scene, seen = scene_of(job, video), caches.seen(job, video)
+        seen = caches.seen(job, video)
+        scene = scene_from(job, seen.timeline, seen.tracks, seen.tracklets)
         scored = Scored(video, scene, seen.features, scores_of(job, model, seen))
         claims = [claim(one, scene, settings.moment, settings.match_iou) for one in instances[video]]
         found += scored.of_instances(claims, wants_boxes)
