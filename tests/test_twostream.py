@@ -1,6 +1,7 @@
 import shutil
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +10,8 @@ import torch
 import torchvision
 from timm.models._hub import save_for_hf
 
-from actloc import store
+from actloc import config, store
+from actloc.config import Features
 from actloc.demo.clips import write_video
 from actloc.errors import UserError
 from actloc.labels.table import complete
@@ -33,7 +35,7 @@ class MeanColour:
     size = 8
 
     def __call__(self, frames):
-        return frames.mean(axis=(1, 2))
+        return frames.mean(axis=(1, 2), dtype="f4"), frames[:, ::4, ::4].astype("f2")
 
 
 def stored(path, frames, shots=None):
@@ -74,7 +76,21 @@ def test_clips_are_evenly_spaced_inside_their_stretch_with_the_still_at_their_ce
     assert first <= shown.min() <= shown.max() < count
     assert np.ptp(shown, axis=1).max() == min(65, (count - first - 1) // 5 * 5 or count - 1)
     assert count < 6 or not np.diff(shown, 2).any()
-    assert np.abs(found.vectors[:, 0] - shown.mean(axis=1)).max() <= 9
+    stills = np.array([footage.vector(still)[0] for still in found.stills])
+    assert np.abs(stills - shown.mean(axis=1)).max() <= 9
+
+
+def test_a_cell_is_asked_about_the_place_that_it_shows(tmp_path):
+    rows, columns = np.indices((21, 28))
+    ramp = 4 * columns + 2 * rows
+    footage = stored(tmp_path / "a.h5", np.tile(ramp.astype("u1")[..., None], (8, 1, 1, 3)))
+    found = clips.drawn([Stretch(footage, 0, 7)] * 50, SIZE, np.random.default_rng(0))
+    shown = found.frames[:, 0].reshape(50, 4, 4, 4, 4).mean(axis=(2, 4)).reshape(50, 16)
+    grids = torch.tensor(cv2.resize(ramp.astype("f4"), (14, 14))).expand(50, 14, 14)[..., None]
+    asked = pretext.under_cells(grids, torch.from_numpy(found.crops), 4)[..., 0].numpy()
+    errors = np.minimum(*(np.abs(asked - either).max(axis=1) for either in (shown, 255 - shown)))
+    assert errors.max() < 2
+    assert 10 < (found.crops[:, 0] > found.crops[:, 2]).sum() < 40
 
 
 def test_the_four_classes_are_what_was_done_and_weigh_the_same(tmp_path):
@@ -131,19 +147,19 @@ def test_both_tasks_are_learnt_and_hold_on_other_videos(stripes, monkeypatch):
 def test_a_killed_run_resumes_and_ends_as_a_whole_one_does(stripes, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_EVERY", 0)
     monkeypatch.setattr(loop, "POINTS", 2)
-    pool, real, calls = pretext.Pool.of(stripes, SIZE), pretext.Questions.loss, []
+    pool, real, calls = pretext.Pool.of(stripes, SIZE), pretext.Questions.answered, []
 
     def run(name):
         return pretext.pretrain(pool, 4, loop.Schedule("", 6, 1e-3, 0, tmp_path / name), CPU)
 
-    def dying(questions, scores):
-        calls.extend([None] * scores.requires_grad)
-        if len(calls) == 5 and scores.requires_grad:
+    def dying(questions, network):
+        calls.extend([None] * network.training)
+        if len(calls) == 5 and network.training:
             raise KeyboardInterrupt
-        return real(questions, scores)
+        return real(questions, network)
 
     whole, history = run("whole.h5")
-    monkeypatch.setattr(pretext.Questions, "loss", dying)
+    monkeypatch.setattr(pretext.Questions, "answered", dying)
     with pytest.raises(KeyboardInterrupt):
         run("killed.h5")
     resumed, resumed_history = run("killed.h5")
@@ -215,8 +231,10 @@ def test_accuracy_by_seed_class_and_stream():
 def test_a_torchvision_model_loses_its_last_layer(monkeypatch):
     model = torchvision.models.shufflenet_v2_x0_5()
     monkeypatch.setattr(torchvision.models, "get_model", lambda *_, **__: model)
-    tower = SpatialTower("shufflenet_v2_x0_5", "", 32, CPU)
-    assert tower(np.zeros((2, 32, 32, 3), np.uint8)).shape == (2, 1024)
+    tower = SpatialTower("shufflenet_v2_x0_5", "", 96, CPU)
+    vectors, grids = tower(np.random.default_rng(0).integers(0, 255, (2, 96, 96, 3), np.uint8))
+    assert (vectors.shape, grids.shape) == ((2, 1024), (2, 3, 3, 1024))
+    assert grids.mean(axis=(1, 2)) == pytest.approx(vectors, rel=0.01, abs=1e-4)
     assert revision_of("alexnet") == "AlexNet_Weights.IMAGENET1K_V1"
     with pytest.raises(UserError, match="alexnet"):
         revision_of("alexnett")
@@ -234,8 +252,12 @@ def test_the_stream_sees_motion_only_in_the_box_and_at_the_time_where_it_is(tmp_
     save_weights(tower, tmp_path / "motion.safetensors")
     boxes = np.repeat([[0.0, 0, 32, 96], [128, 0, 192, 96]], 100, axis=0)
     tracks = Tubes(np.array([0, 0]), np.array([99, 99]), boxes)
-    stream = MotionStream(tmp_path / "motion.safetensors", None, CPU)
-    found = stream.pooled(tmp_path / "a.mp4", decode(tmp_path / "a.mp4"), tracks, np.arange(100) // 25)
+    stream = MotionStream(
+        tmp_path / "motion.safetensors", Features(**config.defaults()["features"] | {"tracklet": 1}), CPU
+    )
+    with store.create(tmp_path / "a.h5", "features", {}) as file:
+        stream.write(file, tmp_path / "a.mp4", decode(tmp_path / "a.mp4"), tracks)
+        found = file["tower"][:]
     assert np.linalg.norm(found, axis=1).reshape(4, 2).round(3).tolist() == [[0, 0], [0, 0], [1, 0], [1, 0]]
 
 

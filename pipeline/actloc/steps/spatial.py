@@ -7,8 +7,7 @@ from actloc.twostream.spatial import revision_of
 from actloc.twostream.tower import PUBLISHED_SIZE
 from actloc.workflow.jobs import Job
 
-CPU_SIZE = 32
-LARGE, STILL_SIZES = 128, (160, 224)  # beside a small motion tower, and beside a large one
+CPU_SIZE, STILL_SIZE = 48, 224
 
 
 def run(job: Job, machine: Machine) -> None:
@@ -16,5 +15,5 @@ def run(job: Job, machine: Machine) -> None:
     # The GPU is not claimed: on a cluster, this job runs where there is none.
     size = asked["size"] or (CPU_SIZE if chosen_device(machine.device).type == "cpu" else PUBLISHED_SIZE)
     record = {"name": asked["spatial"], "revision": revision_of(asked["spatial"])}
-    record |= {"size": size, "still_size": STILL_SIZES[size >= LARGE]}
+    record |= {"size": size, "still_size": STILL_SIZE}
     write_json(job.folder / "pretraining" / "spatial.json", record)

@@ -1,5 +1,6 @@
 """Drawing clips from stored footage, and turning them into stacks of differences."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ SHOWN = 6  # frames of a clip, evenly spaced
 MARGIN = 4 / 3  # a stored frame's shorter side over the tower's input, which leaves room to crop
 LEAST_STORED = 64  # pixels, so that a small tower's crops are not blurred
 SHORTEST = 0.4  # a drawn clip's length, as a share of the longest that fits
-TIGHTEST = 0.6  # a drawn crop's side, as a share of the frame's
+TIGHTEST = 0.35  # a drawn crop's side, as a share of the frame's
 NOISE = 1.0  # grey levels: a clip that changes by less is not amplified to look like motion
 
 
@@ -42,28 +43,36 @@ class Footage:
     shots: np.ndarray
     stills: int
     dimensions: int
-    offsets: tuple[int, int]  # of the frames and of the vectors
+    grid_shape: tuple[int, ...]
+    offsets: tuple[int, ...]  # of the frames, the vectors and the grids
 
     @classmethod
     def at(cls, path: Path) -> Self:
         with store.read(path, "footage") as file:
-            grey, vectors = file["grey"], file["vectors"]
-            offsets = grey.id.get_offset(), vectors.id.get_offset()
-            frames, height, width = grey.shape
-            stills, dimensions = vectors.shape
+            grey, vectors, grids = arrays = file["grey"], file["vectors"], file["grids"]
+            offsets = tuple(array.id.get_offset() for array in arrays)
+            (frames, height, width), (stills, dimensions) = grey.shape, vectors.shape
             stamp, shots = file.attrs["stamp"], file["shots"][:]
-            return cls(path, stamp, frames, height, width, shots, stills, dimensions, offsets)
+            return cls(
+                path, stamp, frames, height, width, shots, stills, dimensions, grids.shape[1:], offsets
+            )
 
-    def read(self, numbers: Sequence[int], still: int) -> tuple[list[np.ndarray], np.ndarray]:
-        """These frames, and the spatial tower's vector of the still with this number."""
-        shape, area, length = (self.height, self.width), self.height * self.width, 4 * self.dimensions
+    def grey(self, numbers: Sequence[int]) -> list[np.ndarray]:
+        return self._read(self.offsets[0], (self.height, self.width), np.uint8, numbers)
+
+    def vector(self, still: int) -> np.ndarray:
+        return self._read(self.offsets[1], (self.dimensions,), np.float32, [still])[0]
+
+    def grid(self, still: int) -> np.ndarray:
+        return self._read(self.offsets[2], self.grid_shape, np.float16, [still])[0]
+
+    def _read(self, offset: int, shape: tuple[int, ...], kind: type, rows: Sequence[int]) -> list[np.ndarray]:
+        length = math.prod(shape) * np.dtype(kind).itemsize
         file = os.open(self.path, os.O_RDONLY)
         try:
-            frames = [os.pread(file, area, self.offsets[0] + number * area) for number in numbers]
-            vector = os.pread(file, length, self.offsets[1] + still * length)
+            return [np.ndarray(shape, kind, os.pread(file, length, offset + row * length)) for row in rows]
         finally:
             os.close(file)
-        return [np.ndarray(shape, np.uint8, frame) for frame in frames], np.frombuffer(vector, np.float32)
 
     def still_near(self, frame: float) -> int:
         return min(int((frame + 0.5) * self.stills / self.frames), self.stills - 1)
@@ -79,7 +88,8 @@ class Stretch(NamedTuple):
 
 class Clips(NamedTuple):
     frames: np.ndarray  # (clips, SHOWN, size, size) bytes
-    vectors: np.ndarray  # of the still nearest to each clip's centre
+    stills: list[int]  # the nearest to each clip's centre
+    crops: np.ndarray  # left, top, right and bottom, as shares of the frame. A mirrored one's right is less
 
 
 def drawn(stretches: Sequence[Stretch], size: int, random: np.random.Generator) -> Clips:
@@ -87,12 +97,13 @@ def drawn(stretches: Sequence[Stretch], size: int, random: np.random.Generator) 
     choices = random.random((len(stretches), 6))
     choices[:, 0] = SHORTEST + (1 - SHORTEST) * choices[:, 0]
     choices[:, 2:4] = TIGHTEST + (1 - TIGHTEST) * choices[:, 2:4]
-    frames, vectors = _cut(stretches, size, choices.tolist())
+    frames, stills, crops = _cut(stretches, size, choices.tolist())
     mirrored, inverted = random.random((2, len(frames))) < 0.5
     if mirrored.any():
         frames[mirrored] = cv2.flip(frames[mirrored].reshape(-1, size), 1).reshape(-1, *frames.shape[1:])
+        crops[mirrored] = crops[mirrored][:, [2, 1, 0, 3]]
     frames[inverted] = ~frames[inverted]
-    return Clips(frames, vectors)
+    return Clips(frames, stills, crops)
 
 
 def centred(stretches: Sequence[Stretch], size: int, when: float = 0.5) -> Clips:
@@ -103,7 +114,7 @@ def centred(stretches: Sequence[Stretch], size: int, when: float = 0.5) -> Clips
 
 def _cut(stretches: Sequence[Stretch], size: int, choices: list[list[float]]) -> Clips:
     clips = np.empty((len(stretches), SHOWN, size, size), np.uint8)
-    vectors = []
+    stills, crops = [], []
     for clip, (footage, first, last), choice in zip(clips, stretches, choices, strict=True):
         length, when, wide, high, across, down = choice
         longest = min(CLIP_FRAMES - 1, last - first)
@@ -111,13 +122,14 @@ def _cut(stretches: Sequence[Stretch], size: int, choices: list[list[float]]) ->
         step = min(max(round(length * longest / (SHOWN - 1)), 1), max(longest // (SHOWN - 1), 1))
         start = first + round(when * max(last - first - step * (SHOWN - 1), 0))
         numbers = [min(start + index * step, last) for index in range(SHOWN)]
-        frames, vector = footage.read(numbers, footage.still_near((numbers[0] + numbers[-1]) / 2))
+        stills.append(footage.still_near((numbers[0] + numbers[-1]) / 2))
         width, height = round(wide * footage.width), round(high * footage.height)
         left, top = round(across * (footage.width - width)), round(down * (footage.height - height))
-        for frame, scaled in zip(frames, clip, strict=True):
+        for frame, scaled in zip(footage.grey(numbers), clip, strict=True):
             cv2.resize(frame[top : top + height, left : left + width], (size, size), scaled)
-        vectors.append(vector)
-    return Clips(clips, np.stack(vectors))
+        right, bottom = (left + width) / footage.width, (top + height) / footage.height
+        crops.append((left / footage.width, top / footage.height, right, bottom))
+    return Clips(clips, stills, np.array(crops, np.float32))
 
 
 def swap_neighbours(frames: np.ndarray, which: np.ndarray, random: np.random.Generator) -> None:

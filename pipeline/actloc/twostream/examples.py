@@ -84,6 +84,7 @@ def labelled(truth: pd.DataFrame, footage: Mapping[str, Footage]) -> Labelled:
         late=("frame", "max"),
         bounds=("bounds", "max"),
     )
+    found = found.astype(dict.fromkeys(INSTANCE, "str"))
     end = found.video.map(lambda video: footage[video].frames - 1)
     first, last = found["first"].fillna(0), found["last"].fillna(end)
     around = found.early.notna() & (found["first"].isna() | (found.bounds == "within"))

@@ -1,4 +1,4 @@
-"""Videos as training reads them: small grey frames, and the spatial tower's vectors of a few."""
+"""Videos as training reads them: small grey frames, and what the spatial tower sees in a few."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,7 +21,8 @@ def write_footage(file: h5py.File, path: Path, size: int, spatial: SpatialTower)
     timeline = decode(path)
     small = grey_size(timeline.width, timeline.height, size)
     read_at = max(small[0], spatial.size), max(small[1], spatial.size)
-    write_frames(file, read_frames(path, read_at, range(len(timeline))), len(timeline), small, spatial)
+    frames = read_frames(path, read_at, range(len(timeline)), timeline=timeline)
+    write_frames(file, frames, len(timeline), small, spatial)
     store.put(file, "shots", timeline.shots, "the first and last frame of each shot", units="frames")
 
 
@@ -41,6 +42,8 @@ def write_frames(
         grey[start:stop] = np.stack([to_grey(frame, small) for frame in colour])
         square = spatial.size, spatial.size
         seen = spatial(np.stack([cv2.resize(colour[number - start], square) for number in chosen]))
-        vectors = file.require_dataset("vectors", (parts, seen.shape[1]), np.float32)
-        vectors[first : first + len(chosen)] = seen
-    vectors.attrs["description"] = "the spatial tower's vector of each of `stills`"
+        for name, rows in zip(("vectors", "grids"), seen, strict=True):
+            array = file.require_dataset(name, (parts, *rows.shape[1:]), rows.dtype)
+            array[first : first + len(chosen)] = rows
+    file["vectors"].attrs["description"] = "the spatial tower's vector of each of `stills`"
+    file["grids"].attrs["description"] = "its last feature map of each: (stills, rows, columns, channels)"

@@ -15,13 +15,19 @@ from actloc.twostream.loop import History, Schedule, train
 from actloc.twostream.tower import EMBEDDING, MotionTower
 
 OTHER_VIDEO, OUT_OF_ORDER = 1, 2  # a class is the sum of those that hold
+CELLS_WEIGHT = 10  # of the cells' guesses in the loss, against the four classes
 TRIALS, TRIALS_ON_CURVE, AT_ONCE = 2048, 256, 64  # clips
 
 
 class PretextNetwork(nn.Module):
-    def __init__(self, size: int, dimensions: int) -> None:
+    def __init__(self, size: int, dimensions: int, channels: int) -> None:
+        """`dimensions` are those of the spatial tower's vectors, and `channels` those of its grids."""
         super().__init__()
         self.motion = MotionTower(size)
+        self.guess, self.standard = (
+            nn.Linear(self.motion.width, channels),
+            nn.BatchNorm1d(channels, affine=False),
+        )
         self.spatial = nn.Sequential(
             nn.BatchNorm1d(dimensions, affine=False),
             nn.Dropout(0.5),
@@ -33,16 +39,35 @@ class PretextNetwork(nn.Module):
         with torch.no_grad():
             self.squares.weight.zero_()[[OTHER_VIDEO, OTHER_VIDEO + OUT_OF_ORDER]] = 4 / EMBEDDING
 
-    def forward(self, stacks: torch.Tensor, vectors: torch.Tensor) -> torch.Tensor:
-        """Scores for every clip with every frame: (clips, frames, 4). The towers' work is shared."""
-        fused = self.motion(stacks)[:, None] - self.spatial(vectors)
+    def forward(self, maps: torch.Tensor, vectors: torch.Tensor) -> torch.Tensor:
+        """Scores for every clip's feature maps with every frame's vector: (clips, frames, 4)."""
+        fused = self.motion.dense(maps)[:, None] - self.spatial(vectors)
         return self.linear(fused) + self.squares(fused.square() - 1.5)
+
+    def misfit(self, maps: torch.Tensor, grids: torch.Tensor, crops: torch.Tensor) -> torch.Tensor:
+        """How badly each cell of the motion tower guesses what the spatial tower sees in its place."""
+        guessed = self.guess(maps.permute(0, 2, 3, 1).flatten(0, 2))
+        seen = self.standard(under_cells(grids, crops, maps.shape[-1]).flatten(0, 1))
+        lengths = torch.linalg.vector_norm(guessed, dim=1) * torch.linalg.vector_norm(seen, dim=1)
+        return 1 - (torch.linalg.vecdot(guessed, seen) / lengths.clamp(min=1e-6)).mean()
+
+
+def under_cells(grids: torch.Tensor, crops: torch.Tensor, side: int) -> torch.Tensor:
+    """Each grid, interpolated at the centres of its crop's cells: (clips, side * side, channels)."""
+    count = grids.shape[1]
+    centres = (torch.arange(side, device=grids.device) + 0.5) / side
+    places = torch.lerp(crops[:, :2, None], crops[:, 2:, None], centres) * count - 0.5
+    distances = places.clamp(0, count - 1)[..., None] - torch.arange(count, device=grids.device)
+    across, down = (1 - distances.abs()).relu().unbind(1)
+    shares = torch.einsum("nir,njc->nijrc", down, across).reshape(len(grids), side * side, -1)
+    return shares @ grids.flatten(1, 2).float()
 
 
 def load_pretext(path: Path) -> PretextNetwork:
     advice = "`actloc run` makes it anew."
     weights = read_checkpoint(path, advice)
-    network = PretextNetwork(int(weights["motion.input_size"]), len(weights["spatial.0.running_mean"]))
+    dimensions, channels = (len(weights[f"{layer}.running_mean"]) for layer in ("spatial.0", "standard"))
+    network = PretextNetwork(int(weights["motion.input_size"]), dimensions, channels)
     load_weights(network, weights, path, advice)
     return network
 
@@ -52,6 +77,9 @@ class Questions:
 
     def __init__(self, stretches: Sequence[Stretch], size: int, random: np.random.Generator) -> None:
         self.clips: Clips = drawn(stretches, size, random)
+        shown = list(zip(stretches, self.clips.stills, strict=True))
+        self.vectors = np.stack([stretch.footage.vector(still) for stretch, still in shown])
+        self.grids = np.stack([stretch.footage.grid(still) for stretch, still in shown])
         swapped = np.arange(len(stretches)) % 2 == 1
         swap_neighbours(self.clips.frames, np.flatnonzero(swapped), random)
         videos = np.array([id(stretch.footage) for stretch in stretches])
@@ -61,15 +89,17 @@ class Questions:
         own = np.eye(len(stretches))
         self.weights = (own / own.sum() + other / max(other.sum(), 1)) / 2
 
-    def scores(self, network: PretextNetwork) -> torch.Tensor:
+    def answered(self, network: PretextNetwork) -> tuple[torch.Tensor, torch.Tensor]:
+        """The network's scores, and its loss."""
         device = network.linear.weight.device
-        vectors = torch.from_numpy(self.clips.vectors).to(device)
-        return network(differences(self.clips.frames, device), vectors)
-
-    def loss(self, scores: torch.Tensor) -> torch.Tensor:
-        answers = torch.from_numpy(self.answers).to(scores.device)
+        vectors, grids, crops, answers, weights = (
+            torch.from_numpy(array).to(device)
+            for array in (self.vectors, self.grids, self.clips.crops, self.answers, self.weights)
+        )
+        maps = network.motion.convolutions(differences(self.clips.frames, device))
+        scores = network(maps, vectors)
         losses = nn.functional.cross_entropy(scores.permute(0, 2, 1), answers, reduction="none")
-        return (losses * torch.from_numpy(self.weights).to(losses)).sum()
+        return scores, (losses * weights).sum() + CELLS_WEIGHT * network.misfit(maps, grids, crops)
 
 
 class Pool:
@@ -106,12 +136,10 @@ def marks(network: PretextNetwork, exam: Iterator[Questions]) -> dict[str, float
     """Accuracy on the four classes, where chance is 1/4, and on each question, where it is 1/2."""
     found = []
     for questions in exam:
-        scores = questions.scores(network)
+        scores, loss = questions.answered(network)
         wrong = scores.argmax(2).cpu().numpy() ^ questions.answers
         right = wrong == 0, wrong & OUT_OF_ORDER == 0, wrong & OTHER_VIDEO == 0
-        found.append(
-            [*(np.average(one, weights=questions.weights) for one in right), questions.loss(scores).item()]
-        )
+        found.append([*(np.average(one, weights=questions.weights) for one in right), loss.item()])
     return dict(zip(("accuracy", "order", "match", "loss"), np.mean(found, axis=0).tolist(), strict=True))
 
 
@@ -119,11 +147,12 @@ def pretrain(
     pool: Pool, batch: int, schedule: Schedule, device: torch.device
 ) -> tuple[PretextNetwork, History]:
     torch.manual_seed(schedule.seed)
-    network = PretextNetwork(pool.size, pool.stretches[0].footage.dimensions).to(device)
+    footage = pool.stretches[0].footage
+    network = PretextNetwork(pool.size, footage.dimensions, footage.grid_shape[-1]).to(device)
     history = train(
         network,
         lambda random: pool.questions(batch, random),
-        lambda questions: questions.loss(questions.scores(network)),
+        lambda questions: questions.answered(network)[1],
         lambda: marks(network, pool.exam(TRIALS_ON_CURVE)),
         schedule,
     )

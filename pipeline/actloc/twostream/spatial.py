@@ -1,5 +1,6 @@
 """The frozen ImageNet tower: any timm or torchvision classifier, without its last layer."""
 
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from actloc import models
 from actloc.errors import UserError, did_you_mean
 from actloc.network import load_weights, read_checkpoint
 
+GRID = 7  # cells a side, at most
 ADVICE = "`pretraining.spatial` takes a timm model's hub name or folder, or a torchvision model's name."
 
 
@@ -23,18 +25,30 @@ def revision_of(name: str) -> str:
 
 
 class SpatialTower:
-    """Turns RGB frames, (frames, size, size, 3) bytes, into a vector each."""
+    """Turns RGB frames, (frames, size, size, 3) bytes, into a vector and a grid of features each."""
 
     def __init__(self, name: str, revision: str, size: int, device: torch.device) -> None:
         model, about = _from_timm(name, revision) if _is_timm(name) else _from_torchvision(name)
         self.model = model.eval().requires_grad_(False).to(device, memory_format=torch.channels_last)
         self.size = about["input_size"][-1] if about.get("fixed_input_size") else size
         self.mean, self.std = (255 * torch.tensor(about[key], device=device) for key in ("mean", "std"))
+        self.latest = threading.local()  # each thread has a video of its own
+        for layer in self.model.modules():
+            layer.register_forward_hook(self._keep_map)
 
     @torch.inference_mode()
-    def __call__(self, frames: np.ndarray) -> np.ndarray:
+    def __call__(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         pixels = (torch.from_numpy(frames).to(self.mean.device) - self.mean) / self.std
-        return self.model(pixels.permute(0, 3, 1, 2)).flatten(1).cpu().numpy()
+        self.latest.map = pixels = pixels.permute(0, 3, 1, 2)
+        vectors = self.model(pixels).flatten(1)
+        grids = nn.functional.adaptive_avg_pool2d(self.latest.map, min(self.latest.map.shape[-1], GRID))
+        return vectors.cpu().numpy(), grids.permute(0, 2, 3, 1).half().cpu().numpy()
+
+    def _keep_map(self, _layer: nn.Module, _given: Any, output: Any) -> None:
+        """Whatever the architecture, its last square feature map. A transformer's is that of its patches."""
+        square = torch.is_tensor(output) and output.ndim == 4 and output.shape[2] == output.shape[3]
+        if square and output.shape[2] > 1 and output.shape[0] == len(self.latest.map):
+            self.latest.map = output
 
 
 def _is_timm(name: str) -> bool:

@@ -70,7 +70,7 @@ def learn_stills(
 
 def _vectors(stretches: Sequence[Stretch], times: Sequence[float]) -> torch.Tensor:
     vectors = [
-        footage.read([], footage.still_near(first + when * (last - first)))[1]
+        footage.vector(footage.still_near(first + when * (last - first)))
         for (footage, first, last), when in zip(stretches, times, strict=True)
     ]
     return torch.from_numpy(np.stack(vectors))

@@ -1,12 +1,12 @@
 """The pretrained motion tower as a feature stream: its last convolution, pooled in each tracklet's box."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import h5py
 import numpy as np
 import torch
 
-from actloc import store
 from actloc.config import Features
 from actloc.features.pooling import box_weights
 from actloc.features.tracklets import Tracklets
@@ -28,20 +28,26 @@ class MotionStream:
         self.size, self.width = max(tower.size, SMALLEST), tower.width
 
     def write(self, file: h5py.File, path: Path, timeline: Timeline, tracks: Tubes) -> None:
-        pooled = self.pooled(path, timeline, tracks, time_units(timeline, self.settings))
-        store.put(file, "tower", pooled, "a row per tracklet, from the pretrained motion tower")
+        units = time_units(timeline, self.settings)
+        tracklets = Tracklets.cut(tracks, units)
+        tower = file.create_dataset("tower", (len(tracklets), self.width), np.float32)
+        tower.attrs["description"] = "a row per tracklet, from the pretrained motion tower"
+        done = 0
+        for rows in self.pooled(path, timeline, tracks, tracklets, units):
+            tower[done : done + len(rows)] = rows
+            done += len(rows)
 
     @torch.inference_mode()
-    def pooled(self, path: Path, timeline: Timeline, tracks: Tubes, units: np.ndarray) -> np.ndarray:
-        """A row of unit length for each tracklet. `units` gives each frame's time unit."""
-        tracklets = Tracklets.cut(tracks, units)
+    def pooled(
+        self, path: Path, timeline: Timeline, tracks: Tubes, tracklets: Tracklets, units: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        """For each time unit in turn, a row of unit length for each of its tracklets."""
         boxes = tracks.boxes[tracks.rows(tracklets.track, (tracklets.start + tracklets.end) // 2)]
         boxes = boxes / np.tile([timeline.width, timeline.height], 2)
         used = np.unique(tracklets.unit)
         clips = _clips(timeline, (units.searchsorted(used) + units.searchsorted(used, "right") - 1) // 2)
         wanted, size = np.unique(clips), (self.size, self.size)
-        coming = zip(wanted, read_frames(path, size, wanted), strict=True)
-        pooled = np.zeros((len(tracklets), self.width), np.float32)
+        coming = zip(wanted, read_frames(path, size, wanted, timeline=timeline), strict=True)
         held: dict[int, np.ndarray] = {}
         for unit, clip in zip(used, clips, strict=True):
             held = {number: frame for number, frame in held.items() if number >= clip[0]}
@@ -51,8 +57,8 @@ class MotionStream:
             stack = differences(np.stack([held[number] for number in clip])[None], self.device)
             [grid] = self.convolutions(stack).cpu().numpy()
             rows = tracklets.between(unit, unit)
-            pooled[rows] = box_weights(boxes[rows], grid.shape[-1]) @ grid.reshape(self.width, -1).T
-        return pooled / np.linalg.norm(pooled, axis=1, keepdims=True).clip(1e-6)
+            pooled = box_weights(boxes[rows], grid.shape[-1]) @ grid.reshape(self.width, -1).T
+            yield pooled / np.linalg.norm(pooled, axis=1, keepdims=True).clip(1e-6)
 
 
 def _clips(timeline: Timeline, centres: np.ndarray) -> np.ndarray:
