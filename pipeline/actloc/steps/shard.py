@@ -66,6 +66,7 @@ def run_shard(
         work = prepare(machine.threads // min(machine.threads, len(pending)))
 
         def fill(video: str) -> None:
+            print(f"beginning {video}", flush=True)  # the last word, if this one makes the job crash
             attributes = {"video": video, "stamp": stamps[video], **made_by}
             with store.create(job.cache(step.cache, video), step.cache, attributes) as file:
                 work(video, Path(job.videos[video]), file)
