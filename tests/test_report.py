@@ -157,6 +157,13 @@ def test_each_instance_and_detection_gets_its_outcome(partial, in_unmarked_time)
     }
 
 
+def test_only_the_videos_with_the_most_errors_are_drawn(monkeypatch):
+    monkeypatch.setattr(strips, "MOST_VIDEOS", 1)
+    page = build(boxed_truth(), found_tubes()).read_text("utf-8")
+    assert re.findall(r'class="strip"><p><b>(.*?)</b>', page) == ["a"]
+    assert "the 3 videos with the fewest misses and mistakes" in page
+
+
 def test_a_lane_stays_small_however_many_events_it_has():
     start = np.arange(0, 90_000, 9.0)
     rows = pd.DataFrame({"label": "wave", "first": start, "last": start + 2, "outcome": "hit", "score": 1})

@@ -12,7 +12,7 @@ from actloc.video.timeline import Timeline
 
 STEPS = 1000  # across a lane. Bars of a kind that touch at this grain are drawn as one.
 THINNEST = 4
-# What a browser lays out in a few seconds. The videos share the lanes evenly.
+# These keep the page to about 5 MB. The videos share the lanes evenly.
 MOST_VIDEOS, MOST_LANES = 5000, 15_000
 MOST_NOTES = 6  # in a lane's tooltip
 LABELS_AT, DETECTIONS_AT = 0, 6  # from the top of a lane

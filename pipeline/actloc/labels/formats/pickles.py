@@ -11,7 +11,7 @@ import numpy as np
 
 from actloc.labels.limits import TooLarge, check_bytes
 
-# A pickle can name one value many times. Each use is counted, in bytes, and a real file comes to about 3.
+# A pickle can name one value many times. With each use counted, the benchmarks' files come to under 3.
 MOST_UNFOLDING, ANY_UNFOLDING_BELOW = 20, 10**6
 
 
