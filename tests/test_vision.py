@@ -135,7 +135,8 @@ def test_memory_does_not_grow_with_a_videos_length(extractor, tiny_detector, cli
             )
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < 1.5 * peaks[1]
+    # The tracker's 10 s of motion maps take 4 MB. Holding the frames or the tokens would take over 10.
+    assert peaks[2] - peaks[1] < 6e6
 
 
 def test_box_weights_are_shares_of_the_box():

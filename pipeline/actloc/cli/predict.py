@@ -39,9 +39,9 @@ def predict(
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     # Ctrl-C would otherwise wait for the videos in flight, and a killed run leaves nothing half done.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    from actloc.localization.cutting import CONFIDENT
     from actloc.prediction import run
     from actloc.report.words import counted
+    from actloc.tubes import CONFIDENT
 
     found = run.predict(
         model,

@@ -14,7 +14,7 @@ import pandas as pd
 from actloc import config, store
 from actloc.errors import UserError, VideosFailed, name_some
 from actloc.labels.spreadsheet import as_text
-from actloc.localization.cutting import CONFIDENT, HEADER, Found
+from actloc.localization.cutting import HEADER, Found
 from actloc.overlay import movie
 from actloc.overlay.marks import Marks
 from actloc.prediction import tables
@@ -27,6 +27,7 @@ from actloc.steps import Machine, caches, usable_cores
 from actloc.steps.localize import find
 from actloc.steps.shard import each_video
 from actloc.training.model import Model
+from actloc.tubes import CONFIDENT
 from actloc.video import images, threads
 from actloc.workflow.jobs import Job
 
