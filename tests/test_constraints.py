@@ -347,7 +347,6 @@ def test_constraints_survive_their_file(tmp_path, layers):
 @pytest.mark.parametrize(
     ("limit", "most", "message"),
     [
-        ("MOST_CLASSES", 3, "name 3 actions, and training takes up to 2"),
         ("MOST_CELLS_OF_A_VIDEO", 13 * 3, "v: has 13 tracklets, and with 3 actions a video may have 12"),
         ("MOST_CHOICES", 13 * 2, "are more than 25"),
     ],

@@ -27,7 +27,6 @@ def build(
 
     The `partial` videos may show more than their instances.
     """
-    limits.check_classes(classes)
     pairs = np.zeros((len(classes), len(classes)), bool)
     for video, listed in instances.items():
         several = len({one.label for one in listed}) > 1 and any(one.timed for one in listed)

@@ -4,19 +4,10 @@ from actloc.constraints.layers import Asked
 from actloc.constraints.scene import Scene
 from actloc.errors import UserError
 
-MOST_CLASSES = 1000
 # Tracklets times classes. 8 hours of 8 tracks and 240 classes are 173 million.
 MOST_CELLS_OF_A_VIDEO = 200_000_000
 # Each tracklet, times the labels that its video may take. The solver keeps all of these in memory.
 MOST_CHOICES = 200_000_000
-
-
-def check_classes(classes: list[str]) -> None:
-    if len(classes) > MOST_CLASSES:
-        raise UserError(
-            f"the labels name {len(classes):,} actions, and training takes up to {MOST_CLASSES:,}. "
-            "Check that the `label` column holds classes rather than descriptions, or merge some."
-        )
 
 
 def check_video(video: str, scene: Scene, classes: list[str]) -> None:
