@@ -1,6 +1,6 @@
 """What the steps that handle labels cost, at the usual size and at ten times it.
 
-python benchmarks/size/labels.py [--shapes clips intervals ...] [--scales 1 10] [--until STAGE]
+python benchmarks/size/labels.py [--shapes clips intervals ...] [--scales 1 10] [--without STAGE ...]
 """
 
 import argparse
@@ -156,9 +156,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shapes", nargs="+", default=list(shapes(1)), choices=list(shapes(1)))
     parser.add_argument("--scales", nargs="+", default=[1, 10], type=int)
-    parser.add_argument("--until", default=STAGES[-1], choices=STAGES, help="the last stage to run")
+    parser.add_argument("--without", nargs="+", default=[], choices=STAGES, help="stages to leave out")
     options = parser.parse_args()
-    stages = list(STAGES[: STAGES.index(options.until) + 1])
+    stages = [stage for stage in STAGES if stage not in options.without]
 
     def row(name: str, shape: Shape) -> list[str]:
         wanted = [stage for stage in stages if shape.boxed or stage != "import_tracks"]
