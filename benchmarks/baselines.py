@@ -161,7 +161,7 @@ def unpickle(archive: str, out: str) -> None:
     import pandas as pd
 
     Path(out).mkdir()
-    tables = {}
+    tables: dict[tuple[str, int], pd.DataFrame] = {}
     for video in Path(archive).glob("tracks/*/*"):
         tracks = [pickle.loads(path.read_bytes()) for path in sorted(video.iterdir())]
         tables |= {(video.name, number): pd.DataFrame(track["boxes"]) for number, track in enumerate(tracks)}

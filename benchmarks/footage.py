@@ -17,7 +17,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 import actloc
-from actloc.localization.cutting import CONFIDENT
+from actloc.tubes import CONFIDENT
 from actloc.video.decode import decode
 from actloc.video.frames import fit, read_frames
 

@@ -251,7 +251,7 @@ def solver(bench: Bench) -> Iterator[Timing]:
     """The calls alone, without start-up. The videos are as long as DALY's."""
     videos = bench.pick(10, 100)
     measured = measure.function(solver_problems.compare, videos)
-    ours, gram, published = (Cost(*times, measured.memory) for times in measured.result)
+    ours, gram, published = (Cost(wall, cpu, measured.memory) for wall, cpu in measured.result)
     yield Timing(f"{videos} long videos", {"Python": ours}, "floor: one XᵀX", gram)
     yield Timing(f"{videos} long videos", {"Python": ours}, "the published method", published)
 

@@ -84,3 +84,11 @@ def test_unmarked_stretches_that_score_are_offered_one_by_one():
     scores = np.array([1, 1, 0, 0.9, 0.6, 0, 0, 0, 0, 0, 0.7, 0.8, 0])
     doubtful = (make_scene().tracklets.unit > 1)[:, None]
     assert [one.time for one in seen(scores, 0 * scores).of_unmarked(doubtful, True)] == [27 / 25, 91 / 25]
+
+
+def test_a_long_videos_features_are_averaged_in_parts(monkeypatch):
+    monkeypatch.setattr("actloc.suggestion.candidates.READ_WHOLE", 5)
+    random = np.random.default_rng(0)
+    features, scores = random.random((2 * UNITS, 3)), random.uniform(0.1, 1, (2 * UNITS, 1))
+    (found,) = read(Scored("v", make_scene(), features, scores), {})
+    assert np.allclose(found.look, np.average(features, axis=0, weights=scores[:, 0] ** 2))

@@ -49,9 +49,13 @@ def overview(dataset: Dataset, cores: int) -> str:
 
 def _actions(dataset: Dataset) -> pd.DataFrame:
     """A row per instance, with its split, its strength and, where that is known, its seconds."""
-    table = dataset.table[dataset.table.label != ""]
-    owners, facts = instances.gather(table)
     rates = {video: found.rate for video, found in dataset.probes.items()}
+    batches = instances.in_batches(dataset.table, dataset.table.label != "")
+    return pd.concat([_of_batch(rows, rates) for rows in batches], ignore_index=True)
+
+
+def _of_batch(table: pd.DataFrame, rates: dict[str, float]) -> pd.DataFrame:
+    owners, facts = instances.gather(table)
     rate = facts.video.map(rates).astype(float)
     moments = table.time.fillna(table.frame / table.video.map(rates).astype(float))
     placed = moments.where(table.x1.notna() | table.x.notna())

@@ -6,6 +6,7 @@ import numpy as np
 
 from actloc.constraints.claims import Claim
 from actloc.constraints.scene import Scene
+from actloc.features.stored_rows import READ_WHOLE, StoredRows
 
 FAINT = 1e-6  # stands in for the scores below it, so that every tracklet weighs something
 LIKELY = 0.5  # the score from which unmarked time is worth a look
@@ -30,7 +31,7 @@ class Scored:
 
     video: str
     scene: Scene
-    features: np.ndarray
+    features: np.ndarray | StoredRows
     scores: np.ndarray  # (tracklets, classes)
 
     def of_instances(self, claims: list[Claim], wants_boxes: bool) -> list[Candidate]:
@@ -68,5 +69,10 @@ class Scored:
             box=tracks.boxes[tracks.rows(tracklets.track[best], frame)[0]].copy(),
             who=float(1 - leading.sum() / weight.sum()),
             when=float(np.mean(4 * height * (1 - height))),
-            look=(weight / weight.sum()).astype(np.float32) @ self.features[rows],
+            look=self._weighted_sum(rows, (weight / weight.sum()).astype(np.float32)),
         )
+
+    def _weighted_sum(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Of the features of ascending rows, a part of the video at a time."""
+        parts = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows // READ_WHOLE)) + 1)
+        return np.sum([weights[part] @ self.features[rows[part]] for part in parts], axis=0)
