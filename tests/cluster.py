@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -72,7 +72,7 @@ def with_mishaps(folder):
         assert [state for _, state, *_ in jobs(rule)] == ["CANCELLED", "COMPLETED"], jobs(rule)
     first, second = (int(memory.removesuffix("M")) for _, _, memory, _ in jobs("detect"))
     assert second == 2 * first, jobs("detect")
-    assert sum(state != "COMPLETED" for _, state, *_ in jobs()) == 2, jobs()
+    assert {state for _, state, *_ in jobs()} == {"CANCELLED", "COMPLETED"}, jobs()
     assert detected.items() <= dates(results / "detections").items(), "a finished video was done again"
     assert not jobs("fetch")
 
@@ -83,19 +83,23 @@ def scores(folder):
 
 def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # to clean up
-    with TemporaryDirectory() as cluster, TemporaryDirectory() as local:
-        with broken_hub() as (offline, asked), slurm(offline):
-            with_mishaps(Path(cluster))
-            assert not asked, f"jobs wanted the network for {asked}"
-            download = "import huggingface_hub as hub; hub.model_info('facebook/detr-resnet-50')"
-            subprocess.run(["srun", sys.executable, "-c", download], capture_output=True)
-            assert asked, "jobs are not cut off from the network"
-            count = len(jobs())
-        subprocess.run([*RUN, "--cores", str(CORES)], cwd=local, check=True)
-        assert scores(Path(cluster)) == scores(Path(local)), (scores(Path(cluster)), scores(Path(local)))
-    print(
-        f"\nPassed: {count} Slurm jobs with no network, two cancelled, gave the local run's map.json files."
-    )
+    with ExitStack() as stack:
+        cluster, local = (Path(stack.enter_context(TemporaryDirectory())) for _ in range(2))
+        offline, asked = stack.enter_context(broken_hub())
+        stack.enter_context(slurm(offline))
+        reference = stack.enter_context(subprocess.Popen([*RUN, f"--cores={CORES}", "--quiet"], cwd=local))
+        stack.callback(reference.send_signal, signal.SIGINT)
+        with_mishaps(cluster)
+        count = len(jobs())
+
+        assert not asked, f"jobs wanted the network for {asked}"
+        download = "import huggingface_hub as hub; hub.model_info('facebook/detr-resnet-50')"
+        subprocess.run(["srun", sys.executable, "-c", download], capture_output=True)
+        assert asked, "jobs are not cut off from the network"
+
+        assert reference.wait() == 0
+        assert scores(cluster) == scores(local), (scores(cluster), scores(local))
+    print(f"\nPassed: {count} Slurm jobs with no network gave the local run's map.json files.")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from actloc.workflow.resources import Needs
 from projects import Project
 
 SETTINGS = config.load({}).settings("demo")
-SMALL = SimpleNamespace(rows=1000, classes=5)
+SMALL = SimpleNamespace(rows=1000, classes=5, videos={})
 
 
 @pytest.fixture(autouse=True)
@@ -93,9 +93,10 @@ def test_training_grows_with_features_classes_and_labels():
     with solve.cache("features", "sparse").open("wb") as file:
         file.truncate(10**10)
     features = cost(solve, SMALL, 1, False)
-    classes = cost(solve, SimpleNamespace(rows=1000, classes=240), 1, False)
-    rows = cost(solve, SimpleNamespace(rows=6_000_000, classes=240), 1, False)
-    assert (np.diff([before, features, classes, rows], axis=0) > 0).all()
+    classes = cost(solve, SimpleNamespace(rows=1000, classes=240, videos={}), 1, False)
+    rows = cost(solve, SimpleNamespace(rows=6_000_000, classes=240, videos={}), 1, False)
+    assert before.megabytes < features.megabytes < classes.megabytes < rows.megabytes
+    assert before.seconds < features.seconds < rows.seconds
 
 
 def test_each_attempt_doubles_memory_and_time():
@@ -105,9 +106,9 @@ def test_each_attempt_doubles_memory_and_time():
 
 
 def test_a_shard_among_others_takes_only_the_threads_that_it_can_use():
-    few = about(job("decode", ["a.mp4"]))
+    few = about(job("link", ["a.mp4"]))
     assert needs(shards=30).threads(*few) < needs().threads(*few) == SETTINGS.threads
-    assert needs(shards=30).threads(*about(replace(job("decode", range(99)), part="1"))) == SETTINGS.threads
+    assert needs(shards=30).threads(*about(replace(job("link", range(99)), part="1"))) == SETTINGS.threads
 
 
 def test_a_job_keeps_off_gpus_that_it_was_not_given(monkeypatch):

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache
 from math import ceil
 from pathlib import Path
+from statistics import mean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from actloc.errors import UserError
@@ -16,12 +17,16 @@ from actloc.workflow.jobs import Job
 if TYPE_CHECKING:
     from actloc.video.probe import Probe
 
-THREADS_PER_VIDEO = {"decode": 1, "link": 1, "detect": 4, "features": 4, "footage": 4}  # that it keeps busy
+LOOKING = ("decode", "detect", "link", "features", "footage")
+THREADS_PER_VIDEO = 4  # that any of those steps is sure to keep busy
 GPU_CORES = 50  # what a GPU is taken to be worth: a guess
 PROBES = 16  # the most videos of a job whose headers are read
 
-DECODING = 0.003  # seconds a megapixel
-FRAME_BUFFERS = 40  # megabytes a megapixel of a frame
+DECODING = 0.006  # seconds a megapixel
+FRAME_BUFFERS = 40  # megabytes a megapixel of a frame, for each thread
+BOXES = 0.001  # megabytes a frame of a video in flight
+TRACKLETS = 312_000  # in a gigabyte of features
+PER_VIDEO = 0.01  # seconds to open its caches
 USUAL_PIXELS = 320 * 240
 
 
@@ -34,7 +39,7 @@ class Looking(NamedTuple):
     """What a step does with videos, besides decoding them."""
 
     shared: float  # megabytes: libraries and models
-    each: float  # megabytes for each video in flight
+    each: float  # megabytes for each thread
     seconds: Callable[["Probe"], float]  # of one core
 
 
@@ -42,19 +47,19 @@ class Looking(NamedTuple):
 TABLES = {
     "fetch": (Cost(1000, 600), Cost(0, 0), Cost(0, 0)),
     "spatial": (Cost(1000, 600), Cost(0, 0), Cost(0, 0)),
-    "truth": (Cost(150, 3), Cost(1000, 30), Cost(0, 0)),
-    "labels": (Cost(150, 2), Cost(600, 20), Cost(0, 0)),
-    "recall": (Cost(150, 3), Cost(600, 60), Cost(100, 30)),
-    "constraints": (Cost(250, 5), Cost(600, 30), Cost(100, 10)),
-    "solve": (Cost(1200, 20), Cost(600, 30), Cost(1000, 60)),
-    "localize": (Cost(250, 5), Cost(0, 0), Cost(500, 30)),
-    "evaluate": (Cost(250, 3), Cost(600, 30), Cost(1000, 30)),
-    "report": (Cost(400, 60), Cost(600, 60), Cost(1000, 60)),
+    "truth": (Cost(250, 3), Cost(600, 20), Cost(0, 0)),  # a table takes a quarter of this, JSON more
+    "labels": (Cost(250, 2), Cost(170, 4), Cost(0, 0)),
+    "recall": (Cost(250, 3), Cost(170, 3), Cost(0, 10)),
+    "constraints": (Cost(250, 3), Cost(170, 10), Cost(20, 10)),
+    "solve": (Cost(1000, 15), Cost(170, 10), Cost(250, 160)),  # it may load X-CLIP's text tower
+    "localize": (Cost(270, 3), Cost(0, 0), Cost(160, 50)),
+    "evaluate": (Cost(250, 3), Cost(230, 8), Cost(160, 10)),
+    "report": (Cost(400, 30), Cost(240, 7), Cost(160, 60)),
 }
 
 
 def cost(job: Job, inventory: Inventory, threads: int, on_gpu: bool) -> Cost:
-    if job.step in THREADS_PER_VIDEO:
+    if job.step in LOOKING:
         return _of_videos(job, threads, on_gpu)
     if job.step in TABLES:
         return _of_tables(job, inventory)
@@ -64,18 +69,19 @@ def cost(job: Job, inventory: Inventory, threads: int, on_gpu: bool) -> Cost:
 
 
 def _of_videos(job: Job, threads: int, on_gpu: bool) -> Cost:
-    """A thread takes a video, so a job lasts at least as long as its longest."""
     looking, sample = _looking(job.step, job.settings), _sample(tuple(job.videos.values()))
-    workers = min(threads, len(job.videos))
-    speed = GPU_CORES / workers if on_gpu else min(threads // workers, THREADS_PER_VIDEO[job.step])
+    if not sample:
+        return Cost(looking.shared + threads * looking.each, 0)
+    in_flight, share = min(threads, len(job.videos)), threads / GPU_CORES if on_gpu else 1
     sizes = [video.width * video.height / 1e6 for video in sample]
     times = [
-        DECODING * video.frames * size + looking.seconds(video) / speed
+        DECODING * video.frames * size + share * looking.seconds(video)
         for video, size in zip(sample, sizes, strict=True)
-    ] or [0]
+    ]
+    boxes = BOXES * in_flight * max(video.frames for video in sample)
     return Cost(
-        looking.shared + workers * (looking.each + FRAME_BUFFERS * max(sizes, default=0)),
-        max(*times, sum(times) / len(times) * len(job.videos) / workers),
+        looking.shared + boxes + threads * (looking.each + FRAME_BUFFERS * max(sizes)),
+        max(max(times) / min(threads, THREADS_PER_VIDEO), mean(times) * len(job.videos) / threads),
     )
 
 
@@ -113,17 +119,21 @@ def _sample(videos: tuple[str, ...]) -> list["Probe"]:
 def _of_tables(job: Job, inventory: Inventory) -> Cost:
     start, of_rows, of_features = TABLES[job.step]
     rows = inventory.rows / 1e6
-    features = _size_under(job.place("features")) / 1e9 if any(of_features) else 0
-    features *= max(1, inventory.classes / 24) if job.step == "solve" else 1
-    return Cost(*(a + rows * b + features * c for a, b, c in zip(start, of_rows, of_features, strict=True)))
+    files = _sizes_under(job.place("features")) if any(of_features) else []
+    megabytes, seconds = (
+        a + rows * b + sum(files) / 1e9 * c for a, b, c in zip(start, of_rows, of_features, strict=True)
+    )
+    if job.step in ("constraints", "solve", "localize"):  # they hold one video's scores
+        megabytes += max(files, default=0) / 1e9 * TRACKLETS * (1000 + 25 * inventory.classes) / 1e6
+    return Cost(megabytes, seconds + PER_VIDEO * len(inventory.videos))
 
 
 def _of_import(job: Job) -> Cost:
     """A table is read whole, and features video by video."""
     kind = job.step.removeprefix("import_")
     source = Path(job.settings["videos"] if kind == "timelines" else job.settings["imported"][kind])
-    table, features = (0, _size_under(source)) if source.is_dir() else (_size(source), 0)
-    return Cost(1000 + 15 * table / 1e6, 0.05 * len(job.videos) + 0.5 * table / 1e6 + 30 * features / 1e9)
+    table, features = (0, sum(_sizes_under(source))) if source.is_dir() else (_size(source), 0)
+    return Cost(500 + 3 * table / 1e6, 0.05 * len(job.videos) + 0.05 * table / 1e6 + 30 * features / 1e9)
 
 
 def _of_training(job: Job, cores: int) -> Cost:
@@ -150,5 +160,5 @@ def _size(path: str | Path) -> int:
     return 0
 
 
-def _size_under(folder: Path) -> int:
-    return sum(map(_size, folder.rglob("*.h5")))
+def _sizes_under(folder: Path) -> list[int]:
+    return [_size(file) for file in folder.rglob("*.h5")]

@@ -33,9 +33,10 @@ class Needs:
 
     def threads(self, wildcards: Any, input: Any, rulename: str) -> int:
         plan = self.plan(wildcards.dataset)
-        if rulename not in THREADS_PER_VIDEO or len(plan.shards) == 1:  # no other shard is kept waiting
+        if rulename != "link" or len(plan.shards) == 1:
             return plan.settings.threads
-        return min(plan.settings.threads, THREADS_PER_VIDEO[rulename] * len(self.job(input.request).videos))
+        # Linking gains little from more, which other shards can use.
+        return min(plan.settings.threads, THREADS_PER_VIDEO * len(self.job(input.request).videos))
 
     def gpu(self, wildcards: Any, rulename: str) -> int | None:
         return (
