@@ -122,7 +122,7 @@ def make_levels(scores: str) -> None:
 
 
 def run(stage: str, boxed: bool, folder: str) -> None:
-    settings = config.defaults() | {"videos": "videos.csv", "annotations": "labels.csv"}
+    settings: dict[str, Any] = config.defaults() | {"videos": "videos.csv", "annotations": "labels.csv"}
     del settings["recognition"]
     settings["imported"]["tracks"] = "tracks.csv"
     with chdir(folder), Path("log").open("a") as log, redirect_stdout(log):

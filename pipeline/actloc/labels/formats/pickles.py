@@ -61,7 +61,7 @@ class _DataUnpickler(pickle._Unpickler):
         self.allowance = max(MOST_UNFOLDING * len(content), ANY_UNFOLDING_BELOW)
         dispatch: dict[int, Any] = pickle._Unpickler.dispatch.copy()
         for code in pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3:  # as a key, one is walked
-            dispatch[code] = lambda _, load=dispatch[code]: (load(self), self.count(self.stack[-1]))
+            dispatch[code] = lambda _, load=dispatch[code]: self._tuple(load)
         own = {pickle.REDUCE: self._call, pickle.BUILD: self._fill, pickle.BYTEARRAY8: self._bytearray}
         own |= dict.fromkeys([pickle.INST, pickle.OBJ, pickle.NEWOBJ, pickle.NEWOBJ_EX], self._refuse)
         dispatch |= {code[0]: lambda _, load=load: load() for code, load in own.items()}
@@ -87,6 +87,10 @@ class _DataUnpickler(pickle._Unpickler):
             for part in value:
                 self.count(part)
 
+    def _tuple(self, load: Callable[[Any], None]) -> None:
+        load(self)
+        self.count(self.stack[-1])
+
     def _call(self) -> None:
         self.count(arguments := self.stack.pop())
         self.stack[-1] = self.stack[-1](*arguments)
@@ -95,7 +99,7 @@ class _DataUnpickler(pickle._Unpickler):
         self.count(state := self.stack.pop())
         empty = self.stack[-1]
         if isinstance(empty, np.dtype):  # only its byte order is taken
-            empty.__setstate__((3, state[1], *empty.__reduce__()[2][2:]))
+            empty.__setstate__((3, state[1], *empty.__reduce__()[2][2:]))  # type: ignore[attr-defined]
         elif isinstance(empty, np.ndarray) and math.prod(map(int, state[-4])) <= len(state[-1]):
             empty.__setstate__(state)
         else:
