@@ -50,7 +50,7 @@ holdout: 0.2 # the share of videos kept for testing, if the labels have no `spli
 # ---- Running. These make no result stale, except that pretraining's `size` follows `device`.
 device: auto # auto | cpu | cuda | cuda:1. On a cluster, only cuda asks for a GPU
 threads: 16 # the most cores that one job takes
-shards: null # jobs per video stage; null: one per gigabyte or 2,000 videos
+shards: null # jobs per video stage; null: one per gigabyte or 2,000 videos, up to 256
 
 # ---- Looking at the videos
 subjects: [person] # the detector's classes to follow, or `frame` for the whole picture
