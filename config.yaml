@@ -138,7 +138,7 @@ evaluation:
 # ---- Learning motion from unlabelled video (docs/pretraining.md). Not for experiments.
 pretraining:
   spatial: timm/resnet18.a1_in1k # the frozen tower: a timm model's hub name or folder, or torchvision's, such as alexnet
-  size: null # of the motion tower's input; null: 32 on a CPU, 227 on a GPU
+  size: null # of the motion tower's input; null: 48 on a CPU, 227 on a GPU
   unlabelled: [] # folders of more videos
   steps: 5000
   batch: 64 # clips a step
