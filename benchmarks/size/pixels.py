@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import av
 import cv2
@@ -46,8 +47,8 @@ CASES = [
     (240, SMALL, 5),
     (2400, SMALL, 5),
     (240, SMALL, 50),
-    (8, HD, 5),
-    (8, UHD, 5),
+    (4, HD, 5),
+    (4, UHD, 5),
 ]  # seconds, size, people
 
 
@@ -69,14 +70,13 @@ def pictures(count: int, people: int) -> Iterator[np.ndarray]:
 
 def film(path: Path, seconds: int, size: tuple[int, int], people: int) -> None:
     """One shot in H.264, with grain, at about 4 bits a pixel and second."""
-    grain = (
-        np.random.default_rng(0).integers(12, size=(size[1] + 64, size[0], 1), dtype=np.uint8).repeat(3, 2)
-    )
+    random = np.random.default_rng(0)
+    grain = random.integers(12, size=(size[1] + 64, size[0], 1), dtype=np.uint8).repeat(3, axis=2)
     count = min(seconds, LOOP) * RATE
     with av.open(str(path), "w") as container:
         options = {"preset": "veryfast", "b": str(4 * size[0] * size[1])}
         stream = container.add_stream("libx264", RATE, options, width=size[0], height=size[1])
-        packets = []
+        packets: list[Any] = []
         for number, image in enumerate(pictures(count, people)):
             grainy = cv2.add(cv2.resize(image, size), grain[number * 7 % 64 :][: size[1]])
             packets += stream.encode(av.VideoFrame.from_ndarray(grainy, format="rgb24"))
@@ -186,7 +186,8 @@ def main() -> None:
     parser.add_argument("--size", type=int, nargs=2, default=SMALL, help="of that video")
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
-    cases = [(round(60 * options.minutes), tuple(options.size), options.people)] if options.minutes else CASES
+    width, height = options.size
+    cases = [(round(60 * options.minutes), (width, height), options.people)] if options.minutes else CASES
     multiprocessing.set_forkserver_preload([Extractor.__module__])  # or each stage would import it again
     imports = measure.function(int).memory
     print(f"CPU time, and peak memory above the {imports:.0f} MB of this script's imports\n")
