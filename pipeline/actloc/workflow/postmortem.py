@@ -27,18 +27,20 @@ def spoilt_results(plan: Plan) -> list[str]:
 
 
 def failed_jobs(plan: Plan) -> list[str]:
-    full = _is_full(plan.folder)
-    messages, silent = [full_disk(plan.folder)] if full else [], []
+    if _is_full(plan.folder):  # the logs then say the same in other words, or nothing
+        return [full_disk(plan.folder)]
+    messages, silent = [], []
     for log in sorted([*plan.folder.glob("logs/*.log"), *plan.folder.glob("*/logs/*.log")]):
         if not _written_by(plan, log):
             continue
         if receipts.FINISHED in (text := log.read_text("utf-8", "replace").strip()):
             continue
         if ERROR_PREFIX in text:
-            messages += [] if text.endswith(receipts.REMEDY) else [text.partition(ERROR_PREFIX)[2]]
-        elif "Traceback (most recent call last)" in text and not full:
+            if not text.endswith(receipts.REMEDY):  # `failed_videos` names them all at once
+                messages.append(text.partition(ERROR_PREFIX)[2])
+        elif "Traceback (most recent call last)" in text:
             messages.append(f"a job failed, as {log} tells in full: {text.splitlines()[-1]}")
-        elif not full:
+        else:
             silent.append(str(log))
     if silent:
         messages.append(
