@@ -65,7 +65,7 @@ def job_for(dataset: str, change: str = "{}") -> Job:
 
 def truth_of(job: Job, split: str) -> pd.DataFrame:
     truth = read_table(job.folder / "truth.csv")
-    return truth[truth["split"] == split]
+    return truth[truth["split"] == split].astype(dict.fromkeys(["video", "label", "instance"], str))
 
 
 def labels_at(job: Job, truth: pd.DataFrame, level: str, seed: int | None = None) -> pd.DataFrame:

@@ -15,7 +15,6 @@ from actloc.boxes import COLUMNS
 from actloc.features.seen import Seen
 from actloc.labels.spreadsheet import guarded
 from actloc.localization.growing import Paths
-from actloc.tubes import CONFIDENT as CONFIDENT
 from actloc.tubes import Tubes, ranges
 
 HEADER = "video,label,instance,frame,x1,y1,x2,y2,score\n"

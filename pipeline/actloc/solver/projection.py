@@ -12,11 +12,12 @@ from actloc.solver.constraints import BagTable
 TOLERANCE = 1e-11  # on a bag's total
 MOST_SWEEPS = 2000
 MOST_NEWTON_STEPS = 100
-# A few large bags on the same rows would take many sweeps to settle, so they first move together.
-MOST_JOINT_BAGS = 32
+# Large bags on the same rows would take hundreds of sweeps to settle, so they first move together.
+MOST_JOINT_BAGS = 1000
 LEAST_JOINT_COVERAGE = 0.1  # the share of the rows in an average bag
-JOINT_STEPS = 8
-JOINT_SWEEPS = 50
+JOINT_STEPS = 60
+JOINT_RUN = 3  # steps between two sweeps, which a bag without any share needs to get one
+JOINT_SWEEPS = 25  # for each bag
 
 compiled = njit(cache=True, error_model="numpy")
 inlined = njit(cache=True, error_model="numpy", inline="always")
@@ -57,7 +58,7 @@ def _ascend(
             if _is_right(excess, bonuses[bag]):
                 continue
             settled = False
-            if jointly and sweep < JOINT_STEPS:
+            if jointly and sweep < JOINT_STEPS and sweep % (JOINT_RUN + 1) < JOINT_RUN:
                 change = _joint_step(labels, bounds, rows, bonuses, point)
                 for other in range(len(labels)):
                     bonuses[other] += change[other]
@@ -92,23 +93,30 @@ def _joint_step(
     """The change of all bonuses that is right if no row gains or loses a label."""
     count = len(labels)
     excess, slopes, change = np.zeros(count), np.zeros((count, count)), np.zeros(count)
-    shares = np.zeros((count, len(point)))
+    holders, held = np.empty((len(point), count), np.int16), np.zeros(len(point), np.int64)
     for bag in range(count):
         for row in rows[bounds[bag] : bounds[bag + 1]]:
-            excess[bag] += point[row, labels[bag]]
-            shares[bag, row] = (point[row, labels[bag]] > 0) / _support(point, row)
-    for bag in range(count):
-        for other in range(count):
-            for row in range(len(point)):
-                both = (shares[bag, row] > 0) & (shares[other, row] > 0)
-                slopes[bag, other] += both * ((labels[bag] == labels[other]) - shares[bag, row])
-    for _ in range(JOINT_SWEEPS):  # the same sweeps, on this small linear model
+            if point[row, labels[bag]] > 0:
+                excess[bag] += point[row, labels[bag]]
+                holders[row, held[row]] = bag
+                held[row] += 1
+    for row in range(len(point)):
+        share = 1 / _support(point, row)
+        for one in range(held[row]):
+            for two in range(held[row]):
+                bag, other = holders[row, one], holders[row, two]
+                slopes[bag, other] += (labels[bag] == labels[other]) - share
+    for _ in range(JOINT_SWEEPS * count):  # the same sweeps, on this small linear model
+        settled = True
         for bag in range(count):
             if slopes[bag, bag] > 0:
                 left = excess[bag] - 1
                 for other in range(count):
                     left += slopes[bag, other] * change[other]
+                settled &= _is_right(10 * left, bonuses[bag] + change[bag])
                 change[bag] = max(change[bag] - left / slopes[bag, bag], -bonuses[bag])
+        if settled:
+            break
     return change
 
 
