@@ -62,7 +62,7 @@ class Progress:
                 return
             taken, share = now - self.began, self.done / self.total
             self.next_report = now + max(REPORT_EVERY, taken / 10)
-            left = spell_duration(taken * (1 - share) / share)
+            left = spell_duration(taken * max(1 - share, 0) / share)
             say(f"{self.title}: {self.finished} of {len(self.work)} videos, {share:.0%}, about {left} left")
 
 
