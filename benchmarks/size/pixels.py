@@ -164,7 +164,8 @@ def as_in_a_job(stage: Callable[[Path], None], video: Path, count: int) -> float
     return time.thread_time() - began
 
 
-def row(seconds: int, size: tuple[int, int], people: int, count: int, imports: float) -> list[object]:
+def row(case: tuple[int, tuple[int, int], int], count: int, imports: float) -> list[object]:
+    seconds, size, people = case
     cells = [f"{seconds / 60:g} min" if seconds >= 60 else f"{seconds} s", f"{size[0]}x{size[1]}", people]
     with TemporaryDirectory() as folder:
         video = Path(folder, "video.mp4")
@@ -192,7 +193,7 @@ def main() -> None:
     imports = measure.function(int).memory
     print(f"CPU time, and peak memory above the {imports:.0f} MB of this script's imports\n")
     header = ["length", "picture", "people", *STAGES, "tracks", "most on a frame"]
-    measure.table(header, (row(*case, options.threads, imports) for case in cases))
+    measure.table(header, (row(case, options.threads, imports) for case in cases))
 
 
 if __name__ == "__main__":
