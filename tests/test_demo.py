@@ -25,4 +25,4 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     assert str(site / "actloc/bundled") in done.stderr
     assert "synthetic" in done.stdout and "results/demo/full/" in done.stdout
     for level in ("video_level", "temporal_point", "full"):
-        assert json.loads((folder / "results/demo" / level / "map.json").read_text())["map"]["0.2"] > 0.5
+        assert json.loads((folder / "results/demo" / level / "map.json").read_text())["map"]["0.2"] > 0.8

@@ -61,14 +61,14 @@ def make_video(job: Job, case: Case, number: int, looks: np.ndarray) -> list[tup
     shot = min(SHOT, frames)
     firsts = np.arange(0, frames, shot)
     timeline = Timeline(np.arange(frames) / RATE, RATE, 1920, 1080, 0, firsts[1:])
-    corners = [np.float32([0, 0, 100, 200]) + [slot % 10 * 190, slot // 10 * 210] * 2 for slot in range(50)]
+    corners = [np.array([0, 0, 100, 200]) + [slot % 10 * 190, slot // 10 * 210] * 2 for slot in range(50)]
     runs = [box + random.normal(0, 2, (shot, 4)) for _ in firsts for box in corners[: case.crowd]]
-    tubes = Tubes.stack(np.repeat(firsts, case.crowd), np.float32(runs))
+    tubes = Tubes.stack(np.repeat(firsts, case.crowd).tolist(), [run.astype(np.float32) for run in runs])
     cut = Tracklets.cut(tubes, timeline.units(job.settings["features"]["tracklet"]))
     acting = tubes.owners % case.crowd == 0
-    tracks = Tracks(tubes, np.float32(0.7 + 0.2 * acting), random.random(len(acting), np.float32))
+    tracks = Tracks(tubes, (0.7 + 0.2 * acting).astype(np.float32), random.random(len(acting), np.float32))
     features, actions = random.standard_normal((len(cut), looks.shape[1]), np.float32), []
-    for index, first in enumerate(firsts):
+    for index, first in enumerate(firsts.tolist()):
         label = (number * len(firsts) + index if case.timed else number) % case.classes
         actions.append((label, first + shot // 4, first + shot // 2))
         during = (cut.start >= actions[-1][1]) & (cut.end <= actions[-1][2])
