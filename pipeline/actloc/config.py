@@ -146,16 +146,17 @@ class Pretraining(Section):
     unlabelled: Annotated[
         list[Location], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)
     ] = []
-    steps: Count = 5000
+    steps: Count = 8000
     batch: Annotated[int, Field(ge=4, le=512)] = 64
     rate: Positive = 3e-3
 
 
 class Recognition(Section):
     seeds: Count = 3
-    steps: Count = 3600
+    steps: Count = 5000
     batch: Annotated[int, Field(ge=2)] = 32
     rate: Positive = 3e-3
+    decay: Annotated[float, Field(ge=0, le=10)] = 0.5
 
 
 class Settings(Section):

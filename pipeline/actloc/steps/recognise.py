@@ -20,7 +20,8 @@ def run(job: Job, machine: Machine) -> None:
     tower = load_tower(weights) if weights else MotionTower(material.size(job))
     sources = weights and sha256(weights), data.classes, data.training.fingerprint(), data.test.fingerprint()
     title = f"recognise {job.dataset}, {start} start, seed {seed}"
-    schedule = Schedule(title, asked["steps"], asked["rate"], int(seed), material.checkpoint(job, *sources))
+    checkpoint = material.checkpoint(job, *sources)
+    schedule = Schedule(title, asked["steps"], asked["rate"], int(seed), checkpoint, asked["decay"])
     device = claim_device(machine.device)
     model, history = fine_tune(
         tower, len(data.classes), data.training, data.test, asked["batch"], schedule, device

@@ -57,7 +57,7 @@ STEPS = {
     "spatial": Step(2, ("device", "pretraining.spatial", "pretraining.size")),
     "footage": Step(2, (), "footage"),
     "pretrain": Step(2, ("seed", "pretraining.steps", "pretraining.batch", "pretraining.rate")),
-    "recognise": Step(2, ("recognition.steps", "recognition.batch", "recognition.rate")),
+    "recognise": Step(2, ("recognition.steps", "recognition.batch", "recognition.rate", "recognition.decay")),
     "compare": Step(1, ("seed", "recognition.seeds")),
     "report": Step(2, ("format", "labels", "evaluation")),
 }
