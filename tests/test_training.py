@@ -122,8 +122,10 @@ def test_the_subject_who_moves_overrules_a_more_prominent_bystander():
     assert events(model, filmed(100)) == [(0, 1, 48, 111)]
 
 
-@pytest.mark.parametrize("marks", [{}, {"bounds": (48, 111)}, {"moment": 80}], ids=["name", "times", "click"])
-def test_a_small_action_goes_to_who_does_it_and_not_to_a_bystander_or_the_hand(marks):
+@pytest.mark.parametrize(
+    ("marks", "boxed"), [({}, 0), ({}, 2), ({"bounds": (48, 111)}, 0), ({"moment": 80}, 0)], ids=str
+)
+def test_a_small_action_goes_to_who_does_it_and_not_to_a_bystander_or_the_hand(marks, boxed):
     """Track 0 is the most prominent and never acts. Track 2 is a hand of track 1, and moves far more."""
 
     def filmed(seed, acts):
@@ -139,7 +141,8 @@ def test_a_small_action_goes_to_who_does_it_and_not_to_a_bystander_or_the_hand(m
         tracks = replace(seen.tracks, scores=np.where(seen.tracks.tubes.owners == 2, movers.SCORE, 0.9))
         return replace(seen, tracks=tracks, features=features, motion=motion)
 
-    model = fit([(filmed(n, n % 2 > 0), [instance(0, **marks)] * (n % 2)) for n in range(16)], 1)
+    labels = [instance(0, (48, 111), 80, [400, 0, 450, 100])] * boxed + [instance(0, **marks)] * 8
+    model = fit([(filmed(n, n % 2 > 0), [labels[n // 2]] * (n % 2)) for n in range(16)], 1)
     [(_, track, start, end)] = events(model, filmed(100, True))
     assert track == 1 and abs(start - 48) <= 8 >= abs(end - 111)
     assert events(model, filmed(101, False)) == []

@@ -48,7 +48,8 @@ def pass_over_bystanders(scores: Sheet, evidence: Sheet, examples: Examples, dem
         own, shares, barred = evidence[rows], demand.shares[rows], demand.barred[rows]
         offers = np.where(shares > 0, scores[rows], 0)
         weights = shares * np.maximum(offers, 0) * (offers == _best(offers, moments))
-        weights *= len(examples)  # the shares of a class sum to 1
+        # Not where a box bars someone: it says who, and a few boxes would outweigh all other videos.
+        weights *= len(examples) * ~_best(barred, moments)
         rest.add(own, barred)
         luck.add(_best(np.where(barred, own, NOBODY), moments), barred)
         favourite.add(own, weights)
