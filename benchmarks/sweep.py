@@ -350,6 +350,13 @@ def pretrain(bench: Bench) -> Iterator[Timing]:
         yield Timing(name, {"Snakemake": bench.run(folder, target)}, "floor: import torch, decode", floor)
 
 
+def rows_of(name: str, bench: Bench) -> Iterator[tuple[Any, ...]]:
+    for given, costs, baseline, theirs in FEATURES[name](bench):
+        for interface, ours in costs.items():
+            print(f"{name}, {given}, {interface}: {ours.wall:.1f} s", file=sys.stderr)
+            yield ours.wall / theirs.wall, name, given, interface, *ours[:2], baseline, *theirs[:2]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("features", nargs="*", help=", ".join(FEATURES))
@@ -362,21 +369,22 @@ def main() -> None:
         parser.error(f"no feature {', '.join(unknown)}. There are: {', '.join(FEATURES)}")
     os.environ["OMP_NUM_THREADS"] = str(options.cores)
     compileall.compile_dir(Path(config.__file__).parent, quiet=1)  # as pip does when it installs
-    rows = []
+    rows: list[tuple[Any, ...]] = []
+    failures = []
     with tempfile.TemporaryDirectory() as scratch:
         for name in (name for name in FEATURES if name in (options.features or FEATURES)):
             for size in [options.only] if options.only else ["small", "large"]:
                 bench = Bench(Path(scratch), size == "large", options.cores, options.device, options.clips)
-                for given, costs, baseline, theirs in FEATURES[name](bench):
-                    for interface, ours in costs.items():
-                        ratio = ours.wall / theirs.wall
-                        rows.append((ratio, name, given, interface, *ours[:2], baseline, *theirs[:2]))
-                        print(f"{name}, {given}, {interface}: {ours.wall:.1f} s", file=sys.stderr)
+                try:
+                    rows += rows_of(name, bench)
+                except SystemExit as failure:  # the others' minutes are not lost
+                    failures.append(f"{name}, {size}: {failure}")
     clips = "ucf5's" if inputs.REAL else "synthetic"
     print(f"actloc {__version__}, Python {platform.python_version()}, {options.cores} cores, ", end="")
     print(f"device {options.device}. The clips are {clips}.\n")
     header = ["ratio", "feature", "input", "through", "wall s", "CPU s", "baseline", "wall s", "CPU s"]
     measure.table(header, sorted(rows, reverse=True))
+    sys.exit("\n".join(failures) or None)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import resource
 import subprocess
 import sys
 from datetime import date, time, timedelta
@@ -18,7 +19,7 @@ from actloc.errors import UserError
 from actloc.labels.align import align
 from actloc.labels.table import read_table, write_table
 from actloc.setup import estimate
-from actloc.setup.entry import dataset_name, location
+from actloc.setup.entry import dataset_name, location, write_config
 from actloc.setup.start import start
 from actloc.video.decode import decode
 from actloc.video.probe import Probe
@@ -300,6 +301,22 @@ def test_a_config_is_never_overwritten_and_the_entry_can_be_added_to_it():
     assert Path("config.yaml").read_text() == mine
     Path("config.yaml").write_text(mine + str(refusal.value).partition("\n")[2])
     assert set(config.read(Path("config.yaml"))["datasets"]) == {"mine", "videos"}
+
+
+def test_a_config_that_cannot_be_written_whole_is_not_left():
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(UserError, match="cannot be written"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+        try:
+            write_config("videos", {})
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not Path("config.yaml").exists()
+
+
+def test_paths_through_a_link_to_the_project_stay_relative(tmp_path_factory):
+    (link := tmp_path_factory.mktemp("home") / "project").symlink_to(Path.cwd())
+    assert location(link / "videos") == "videos"
 
 
 def test_a_level_is_estimated_at_the_18_s_that_it_took_on_ucf5():

@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,8 @@ def dataset_name(videos: Path) -> str:
 def location(path: Path) -> str:
     """Relative inside this folder, so that the project can be moved, and absolute outside it, likewise."""
     whole = _whole(path)
-    return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole)
+    here = [folder for folder in (whole, *whole.parents) if folder.resolve() == Path.cwd()]  # links too
+    return str(whole.relative_to(here[0]) if here else whole)
 
 
 def _whole(path: Path) -> Path:
@@ -51,4 +53,6 @@ def write_config(name: str, entry: dict[str, Any]) -> None:
             "its `datasets:`\n" + text.partition("\n")[2].rstrip()
         ) from None
     except OSError as error:
+        with suppress(OSError):  # or the same command would find an empty one in its way
+            CONFIG.unlink()
         raise UserError(f"{CONFIG}: cannot be written ({error.strerror})") from error
