@@ -92,6 +92,7 @@ def test_training_grows_with_features_classes_and_labels():
     solve.place("features").mkdir(parents=True)
     with solve.cache("features", "sparse").open("wb") as file:
         file.truncate(10**10)
+    write_json(job("features").receipt, {})
     features = cost(solve, SMALL, 1, False)
     classes = cost(solve, SimpleNamespace(rows=1000, classes=240, videos={}), 1, False)
     rows = cost(solve, SimpleNamespace(rows=6_000_000, classes=240, videos={}), 1, False)
@@ -132,6 +133,7 @@ def dry_run(project, *options):
 def test_the_slurm_profile_is_found_and_not_limited_by_this_machine(tmp_path):
     project = Project.with_clips(tmp_path)
     project.configure(threads=500, device="cuda")
+    (tmp_path / "default").mkdir()  # not to be taken for our profile
     asked = dry_run(project, "--profile=slurm")
     assert asked["solve"]["threads"] == "500"
     assert {rule for rule, wants in asked.items() if "gpu" in wants} == {"detect", "features"}

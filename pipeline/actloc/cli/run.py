@@ -20,7 +20,8 @@ def run(context: typer.Context) -> None:
     for file in parser.parse_known_args(context.args)[0].configfile:
         config.read(file)  # first, as Snakemake would write out its aliases, however many
     folder = config.workflow_folder()
-    words = ["--snakefile", str(folder / "Snakefile")]
+    # Named, as Snakemake would prefer a user's folder called `default`.
+    words = ["--workflow-profile", str(folder / "profiles/default"), "--snakefile", str(folder / "Snakefile")]
     for word in context.args:
         words += word.split("=", 1) if word.startswith("--profile=") else [word]
         if words[-2:] == ["--profile", "slurm"]:

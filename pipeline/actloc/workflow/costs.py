@@ -9,7 +9,7 @@ from statistics import mean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from actloc.errors import UserError
-from actloc.files import read_json
+from actloc.files import read_json, sizes_and_dates
 from actloc.video.content import size_of
 from actloc.workflow.inventory import Inventory
 from actloc.workflow.jobs import Job
@@ -119,7 +119,8 @@ def _sample(videos: tuple[str, ...]) -> list["Probe"]:
 def _of_tables(job: Job, inventory: Inventory) -> Cost:
     start, of_rows, of_features = TABLES[job.step]
     rows = inventory.rows / 1e6
-    files = _sizes_under(job.place("features")) if any(of_features) else []
+    receipts = sizes_and_dates(sorted(job.folder.glob("jobs/*features-*.done")))
+    files = _sizes_under(job.place("features").absolute(), receipts) if any(of_features) else []
     megabytes, seconds = (
         a + rows * b + sum(files) / 1e9 * c for a, b, c in zip(start, of_rows, of_features, strict=True)
     )
@@ -160,5 +161,7 @@ def _size(path: str | Path) -> int:
     return 0
 
 
-def _sizes_under(folder: Path) -> list[int]:
+@cache
+def _sizes_under(folder: Path, state: str = "") -> list[int]:
+    """Every level asks, so the folder is listed again only for a new `state`."""
     return [_size(file) for file in folder.rglob("*.h5")]
