@@ -7,6 +7,7 @@ import time
 from contextlib import ExitStack
 from functools import partial
 from itertools import cycle
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -15,17 +16,19 @@ import pytest
 
 import faults
 import warm
-from actloc import config, store
+from actloc import config, models, store
 from actloc.errors import UserError, VideosFailed
 from actloc.files import write_json
 from actloc.progress import Progress
+from actloc.steps import Machine, fetch, runner
 from actloc.steps.shard import each_video
 from actloc.video import catalog
 from actloc.workflow import receipts
 from actloc.workflow.inventory import take_inventory
 from actloc.workflow.jobs import SOURCE, STEPS, Job
+from actloc.workflow.plan import Plan
 from faults import REPORT, TARGET, cut_short, differences, during, empty, flip_a_bit, zero_the_middle
-from projects import CACHES, CLIPS, make_clip
+from projects import CACHES, CLIPS, Project, make_clip
 
 DAMAGES = (flip_a_bit, cut_short, empty, os.unlink)
 
@@ -206,6 +209,30 @@ def test_a_copied_folder_redoes_no_video(project, undisturbed, tmp_path, options
     naming_the_videos = {name for name in undisturbed if name.endswith("map.json") and options == "-a"}
     assert differences(copy, undisturbed) == naming_the_videos
     assert copy.json(TARGET)["ap"] == project.json(TARGET)["ap"]
+
+
+def test_labels_that_a_run_would_delete_are_refused(project, undisturbed):
+    project.configure(datasets={"own": {"annotations": "results/own/truth.csv"}})
+    assert "results/own/truth.csv: is under results/" in project.refusal(TARGET)
+    project.configure(datasets={"own": {"annotations": "labels.csv"}})
+    assert not differences(project, undisturbed)
+
+
+def test_a_cluster_gets_the_models_that_another_machine_recorded(tmp_path, monkeypatch):
+    monkeypatch.chdir(Project.with_clips(tmp_path).folder)
+    Path("my/detr").mkdir(parents=True)
+    overrides, asked = {"detection": {"model": "my/detr"}, "features": {"model": "a/b"}}, []
+    monkeypatch.setattr(models, "locate", lambda *model: asked.append(model))
+    monkeypatch.setattr(fetch, "check_detector", lambda **_: "local")
+    monkeypatch.setattr(fetch, "check_backbone", lambda **_: "recorded")
+    for expected in ([], [("a/b", "recorded")]):
+        plan = Plan(config.for_run([], overrides), "own", leads=True)
+        requests = [plan.model_request(role) for role in ("detection", "features")]
+        plan.download_recorded_models()
+        assert asked == expected
+        for request in requests:
+            runner.perform(Job.read(Path(request)), Machine())
+        plan.lock.close()
 
 
 def test_more_videos_than_the_limit_are_refused(project, monkeypatch):

@@ -16,7 +16,7 @@ from typing import Any
 from actloc import models
 from actloc.config import WHOLE_FRAME, Config
 from actloc.errors import UserError
-from actloc.files import atomic, remove_partial_files, sizes_and_dates, write_json
+from actloc.files import atomic, read_json, remove_partial_files, sizes_and_dates, write_json
 from actloc.imported.source import source_files
 from actloc.labels.names import levels_in, strong_share
 from actloc.report.levels import OWN, report_levels
@@ -46,6 +46,7 @@ class Plan:
         self.video_states: dict[str, str] = {}  # by shard
         memo = self.folder / "jobs" / "inventory.json"
         if leads:
+            self._check_labels_are_safe()
             self.lock = locks.lock_run(self.folder)
             with locks.wait_for_jobs(self.folder) as idle:
                 remove_partial_files(self.folder)
@@ -118,7 +119,7 @@ class Plan:
         job = self._job(
             "tune", folder, STEPS["tune"].given(view.settings), videos=self.inventory.videos, moved=moved
         )
-        inputs: Inputs = {"request": self._request(job), "model": self._paths(records["detection"])}
+        inputs = self._after(job, view, "timelines") | {"model": self._paths(records["detection"])}
         if self.stale.get(job.request):
             inputs["checks"] = self._paths(*records.values())
         return inputs
@@ -165,11 +166,24 @@ class Plan:
         job, inputs = two_stream.completed(job, self.settings, self.inventory)
         return {"request": self._request(job), **inputs}
 
+    def download_recorded_models(self) -> None:
+        """Those whose jobs stand, for the results may have come from another machine, without the models."""
+        for job in self.jobs:
+            if job.step in ("fetch", "spatial") and not self.stale[job.request]:
+                record = read_json(receipts.outputs(job)[0])
+                if "/" in record["name"] and not Path(record["name"]).exists():  # one from the hub
+                    models.locate(record["name"], record["revision"])
+
     def withdraw_requests(self) -> None:
         for request, (content, date) in self.replaced.items():
             with suppress(OSError), atomic(request) as partial:  # at worst, the job runs again
                 partial.write_bytes(content)
                 os.utime(partial, ns=(date, date))
+
+    def _check_labels_are_safe(self) -> None:
+        """Were they truth.csv, say, Snakemake would delete them before the job that reads them."""
+        if self.settings.format != "demo" and (labels := Path(self.settings.annotations)).is_file():
+            _refuse_among_results(labels, self.dataset)
 
     def _shard_view(self, step: str, variant: str) -> View:
         kind = STEPS[step].cache
@@ -296,6 +310,6 @@ def _imported_state(view: View, kind: str) -> str:
     return sizes_and_dates(sorted(source.rglob("[!.]*.h5")) if source.is_dir() else [source])
 
 
-def _refuse_among_results(source: Path) -> None:
-    if source.resolve().is_relative_to(results_folder("").resolve()):
+def _refuse_among_results(source: Path, dataset: str = "") -> None:
+    if source.resolve().is_relative_to(results_folder(dataset).resolve()):
         raise UserError(f"{source}: is under results/, where a run may overwrite it. Copy it elsewhere.")

@@ -82,7 +82,11 @@ class Wiring:
     def two_stream(self, step: str) -> InputFunction:
         return self._ask(lambda plan, job: plan.two_stream_inputs(step, job.get("run", "")))
 
-    def start(self) -> None:
+    def start(self, remote: bool = False) -> None:
+        """`remote` jobs may have no network."""
+        with _messages():
+            for plan in self.plans.values() if remote else []:
+                plan.download_recorded_models()
         self.started = True
 
     def print_scores(self) -> None:
