@@ -1,8 +1,9 @@
 """Keeping runs out of each other's way, with locks that end with their process, however it ends."""
 
 import fcntl
+import signal
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO
 
@@ -30,9 +31,15 @@ def lock_job(folder: Path) -> Iterator[None]:
 def wait_for_jobs(folder: Path) -> IO[str]:
     """Jobs outlive a Snakemake that is killed, and what they finish counts. None starts until it closes."""
     working, waiting = folder / "jobs" / "working", fcntl.LOCK_EX | fcntl.LOCK_NB
-    while not (lock := _take(working, waiting)):
-        say(f"Jobs of an earlier run are still working in {folder}. Waiting for them to end, or be stopped.")
-        waiting = fcntl.LOCK_EX
+    with ExitStack() as stack:
+        while not (lock := _take(working, waiting)):
+            # Snakemake plans under asyncio, which would put Ctrl-C off until the wait is over.
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
+            say(
+                f"Jobs of an earlier run are still working in {folder}. Waiting for them to end, or be "
+                "stopped. `squeue --me` lists them on a cluster, and `pgrep -fl 'actloc step'` here."
+            )
+            waiting = fcntl.LOCK_EX
     return lock
 
 
