@@ -86,6 +86,33 @@ def test_a_pause_and_a_longer_sound_are_no_damage(tmp_path, name, codec, options
     assert (len(timeline), timeline.damage) == (40, "")
 
 
+@pytest.mark.parametrize(("name", "codec"), [("a.webm", "libvpx"), ("a.avi", "mpeg4")])
+def test_a_screen_may_stand_still_in_silence_for_a_long_time(tmp_path, name, codec):
+    with av.open(str(tmp_path / name), "w") as container:
+        stream = container.add_stream(codec, 25, width=64, height=48)
+        if name == "a.webm":
+            sound = container.add_stream("libopus", 8000, layout="mono")
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 40 * 8000), np.int16), layout="mono")
+            silence.sample_rate, silence.pts = 8000, 0
+            container.mux([*sound.encode(silence), *sound.encode()])
+        for slot in [*range(10), *range(990, 1000)]:
+            frame = av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), np.uint8))
+            frame.pts, frame.time_base = slot, Fraction(1, 25)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    assert decode(tmp_path / name).duration == pytest.approx(40)
+
+
+def test_a_recording_that_begins_long_before_a_key_frame_says_so(tmp_path):
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("libx264", 25, {"g": "50", "bf": "0"}, width=64, height=48)
+        black = np.zeros((48, 64, 3), np.uint8)
+        packets = [one for _ in range(100) for one in stream.encode(av.VideoFrame.from_ndarray(black))]
+        container.mux([*packets, *stream.encode()][5:])
+    with pytest.raises(UserError, match=r"its first (1\.[7-9]|2\.0) s cannot be decoded"):
+        decode(tmp_path / "a.mkv")
+
+
 def test_a_run_of_bad_frames_is_refused_however_long_the_video(tmp_path):
     path = write(tmp_path / "a.mp4", range(700), shape=(16, 16))
     with av.open(str(path)) as container:

@@ -14,11 +14,9 @@ from actloc.video.probe import declared_duration
 # Whole files too fall short of what they declare, but by less than this.
 SLACK_SECONDS, SLACK_SHARE, SLACK_FRAMES = 1.0, 0.1, 3
 PADDING = 4096  # bytes outside any packet that whole files have too
-ONE_LENGTH = (
-    "matroska,webm",
-    "flv",
-    "asf",
-)  # formats that may declare it only for picture and sound together
+FRAMING = 64  # and for each packet: silence takes more room around its packets than in them
+# Formats that may declare their length only for picture and sound together.
+ONE_LENGTH = ("matroska,webm", "flv", "asf")
 NO_LENGTH = ("mpegts", "mpeg")  # FFmpeg guesses theirs
 
 
@@ -38,15 +36,17 @@ def slack(duration: float, rate: float) -> float:
     return max(min(SLACK_SECONDS, SLACK_SHARE * duration), SLACK_FRAMES / rate)
 
 
-def losses(path: Path, times: np.ndarray, reached: float, rate: float) -> list[str]:
-    """In words. `times` are those of the decoded frames, the last of which goes at `reached`."""
+def losses(path: Path, times: np.ndarray, first: float, reached: float, rate: float) -> list[str]:
+    """In words. `times` are the decoded frames', less the `first`'s stamp. The last goes at `reached`."""
     with open_video(path) as stream:
         container: Any = stream.container
         name, size, declared = container.format.name, container.size, declared_duration(stream)
         fragmented = name.startswith("mov") and not stream.frames
         unmeasured = name in NO_LENGTH or fragmented
         shared = name in ONE_LENGTH and (declared <= 0 or name == "asf")
-        paused = np.diff(times).max(initial=0) > slack(reached, rate)
+        late = first - float((stream.start_time or 0) * (stream.time_base or 0))
+        # AVI fills a pause with empty frames, and counts its way through a hole, so that it ends early.
+        paused = name != "avi" and np.diff(times).max(initial=0) > slack(reached, rate)
         packets = _packets(stream) if unmeasured or shared or paused else None
         if packets and shared:
             reached, declared = packets.end, (container.duration or 0) / av.time_base
@@ -55,8 +55,12 @@ def losses(path: Path, times: np.ndarray, reached: float, rate: float) -> list[s
         unread = size - (packets.offsets + packets.sizes).max()
         if unread > max(SLACK_SHARE * size, PADDING) or (fragmented and packets.cut_short):
             found.append(f"it breaks off at {times[-1]:.1f} s")
-    elif declared - reached > slack(declared, rate):
-        found.append(f"it ends at {times[-1]:.1f} s of the {declared:.1f} s that it declares")
+    elif (missing := declared - reached) > slack(declared, rate):
+        found.append(
+            f"its first {late:.1f} s cannot be decoded"
+            if late > missing / 2 and not shared
+            else f"it ends at {times[-1]:.1f} s of the {declared:.1f} s that it declares"
+        )
     return found
 
 
@@ -66,7 +70,7 @@ def _holes(packets: Packets, least: float) -> list[str]:
     own = own[np.diff(packets.offsets[own], prepend=-1) > 0]  # small frames share a block, and its offset
     times = np.maximum.accumulate(packets.times[own])
     read = np.diff((np.cumsum(packets.sizes) - packets.sizes)[own])
-    unread = np.diff(packets.offsets[own]) - read
+    unread = np.diff(packets.offsets[own]) - read - FRAMING * np.diff(own)
     holes = np.flatnonzero((np.diff(times) > least) & (unread > np.maximum(read, PADDING)))
     if not len(holes):
         return []

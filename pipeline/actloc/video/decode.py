@@ -53,7 +53,8 @@ def _read_through(path: Path, shown: Probe, salvage: bool, decoders: int) -> Tim
         raise UserError(f"{path}: is damaged: {len(damaged)} frames cannot be decoded, and {len(stamps)} can")
     timeline = _timeline(shown, _times(np.array(stamps), rate), cuts)
     limits.check_length(path, len(timeline), timeline.duration)
-    lost = damage.losses(path, timeline.times, timeline.times[-1] + max(last_held, 1 / rate), rate)
+    reached = timeline.times[-1] + max(last_held, 1 / rate)
+    lost = damage.losses(path, timeline.times, stamps[0], reached, rate)
     faults = " and ".join(([f"{len(damaged)} of its frames cannot be decoded"] if damaged else []) + lost)
     # A capture that starts between two key frames has bad ones before its first.
     in_a_row = np.bincount(np.array(damaged, int))[1:].max(initial=0)
