@@ -368,6 +368,15 @@ def test_coverage_counts_boxed_unambiguous_instances():
     assert coverage(truth[:0], tracks)["instances"] == 0
 
 
+def test_coverage_of_hours_of_keyframes_stops_where_the_track_strays():
+    frames, box = np.arange(0, 200_000, 5), {"x1": 0.0, "y1": 0.0, "x2": 9.0, "y2": 9.0}
+    truth = complete(pd.DataFrame({"video": "v", "label": "sit", "instance": "1", "frame": frames, **box}))
+    run = np.tile([0.0, 0, 9, 9], (200_000, 1))
+    run[123_456:] += 50
+    found = coverage(truth, {"v": Tubes.stack([0], [run])}, [0.615, 0.62])
+    assert list(found["recall"].values()) == [1, 0]
+
+
 @pytest.mark.parametrize("keyframes", [False, True])
 def test_coverage_agrees_with_trying_every_stretch(keyframes):
     rng = np.random.default_rng(0)

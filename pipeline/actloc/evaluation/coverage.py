@@ -13,6 +13,8 @@ from actloc.labels import instances
 from actloc.overlap import Keyframes, meeting, summed_iou
 from actloc.tubes import Tubes
 
+MOST_EDGES = 500  # places where a stretch may begin or end: every pair of them is tried
+
 
 def coverage(
     truth: pd.DataFrame, tracks: Mapping[str, Tubes], ious: Iterable[float] = (0.2, 0.5)
@@ -51,9 +53,8 @@ def _best_ious(truth: Keyframes, numbers: np.ndarray, tracks: Tubes) -> np.ndarr
 
 def _best_stretch(frames: np.ndarray, ious: np.ndarray, first: int, last: int) -> float:
     """The most that length times mean IoU can be. Stopping just short of a bad keyframe may pay."""
-    starts, ends = np.append(first, frames[:-1] + 1), np.append(frames[1:] - 1, last)
-    counts = np.arange(1, len(frames) + 1)
-    return max(
-        float(((ends[i:] - starts[i] + 1) * np.cumsum(ious[i:]) / counts[: len(frames) - i]).max())
-        for i in range(len(frames))
-    )
+    edges = np.linspace(0, len(frames), min(len(frames), MOST_EDGES) + 1).round().astype(np.int64)
+    starts, ends = np.append(first, frames + 1)[edges], np.append(frames - 1, last)[edges]
+    sums = np.append(0, np.cumsum(ious, dtype=float))[edges]
+    i, j = np.triu_indices(len(edges), 1)
+    return float(((ends[j] - starts[i] + 1) * (sums[j] - sums[i]) / (edges[j] - edges[i])).max())

@@ -47,7 +47,7 @@ STEPS = {
         imports=True,
     ),
     "truth": Step(3, SOURCE),
-    "recall": Step(2, ("box_scale", "evaluation", "tracking.max_tracks")),
+    "recall": Step(3, ("box_scale", "evaluation", "tracking.max_tracks")),
     "labels": Step(2, LABELS),
     "tune": Step(1, ("subjects", "detection", "labels", "box_scale", *TUNING, *LABELS)),
     "constraints": Step(2, ("labels", "subjects", "features", "box_scale", "constraints")),
