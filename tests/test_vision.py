@@ -21,6 +21,7 @@ from actloc.network import load_pretrained
 from actloc.tracking.link import link
 from actloc.tubes import Tubes
 from actloc.video.decode import decode
+from actloc.video.frames import Scaler
 from actloc.video.timeline import Timeline
 
 SETTINGS = config.load({}).settings("demo")
@@ -121,7 +122,11 @@ def test_each_tracklet_is_pooled_in_its_own_box_at_its_own_time(extractor, tmp_p
     assert (tracklets.track[strangest], tracklets.start[strangest], tracklets.end[strangest]) == (1, 24, 31)
 
 
-def test_memory_does_not_grow_with_a_videos_length(extractor, tiny_detector, clip, tmp_path):
+def test_memory_does_not_grow_with_a_videos_length(extractor, tiny_detector, clip, tmp_path, monkeypatch):
+    # tracemalloc sees numpy's memory, but not FFmpeg's or PyTorch's.
+    scale, tokens = Scaler.__call__, extractor.tokens_shared
+    monkeypatch.setattr(Scaler, "__call__", lambda *given: scale(*given).copy())
+    monkeypatch.setattr(extractor, "tokens_shared", lambda windows: [one.copy() for one in tokens(windows)])
     detector, peaks = Detector(tiny_detector, ["person"], SETTINGS.detection, "cpu"), []
     for repeats in (1, 1, 10):  # the first warms up
         path = tmp_path / f"{repeats}.mp4"
