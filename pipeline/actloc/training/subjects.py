@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from actloc.training.crossfit import CrossFit
+from actloc.training.crossfit import FOLDS, CrossFit
 from actloc.training.demand import Demand
 from actloc.training.examples import Examples
 from actloc.training.kernel import fit_kernel
@@ -20,6 +20,7 @@ LANDMARKS, REGULARIZATION = 300, 1e-3
 # In deviations of those who do not do the class: how far its likeliest subjects must stand out, beyond what
 # the best of several does by chance. And the share of that which the favourites must reach, to be kept.
 PLAIN, ENOUGH = 1.0, 0.7
+LEAST_FOLDS = 3  # that hold the class. With two, the evidence on each video rests on one other
 AGAINST = 0.4  # how far below background the others are put, beside one who does such a class
 NOBODY = -1e3
 
@@ -38,24 +39,29 @@ def own_evidence(examples: Examples, demand: Demand, fold: np.ndarray, seed: int
     return evidence
 
 
-def pass_over_bystanders(scores: Sheet, evidence: Sheet, examples: Examples, demand: Demand) -> np.ndarray:
+def pass_over_bystanders(
+    scores: Sheet, evidence: Sheet, examples: Examples, demand: Demand, fold: np.ndarray
+) -> np.ndarray:
     """The classes whose favourites are bystanders. Their scores are given to others, in place.
 
     A class is judged as a whole, since one tracklet's evidence is less to be trusted than its prominence.
     """
     rest, luck, favourite, likeliest = (Mean(scores.shape[1]) for _ in range(4))
+    by_fold = np.zeros((FOLDS, scores.shape[1]))
     for rows, moments in _moments(examples):
         own, shares, barred = evidence[rows], demand.shares[rows], demand.barred[rows]
         offers = np.where(shares > 0, scores[rows], 0)
         weights = shares * np.maximum(offers, 0) * (offers == _best(offers, moments))
         # Not where a box bars someone: it says who, and a few boxes would outweigh all other videos.
         weights *= len(examples) * ~_best(barred, moments)
+        by_fold += np.eye(FOLDS)[fold[rows]].T @ shares
         rest.add(own, barred)
         luck.add(_best(np.where(barred, own, NOBODY), moments), barred)
         favourite.add(own, weights)
         likeliest.add(_best(np.where(shares > 0, own, NOBODY), moments), weights)
     lead = likeliest.value - luck.value
-    plain = (rest.mass > 0) & (lead > PLAIN * rest.deviation)
+    judged = (rest.mass > 0) & ((by_fold > 0).sum(axis=0) >= LEAST_FOLDS)
+    plain = judged & (lead > PLAIN * rest.deviation)
     mistaken = plain & (favourite.value - rest.value < ENOUGH * lead)
     for rows, moments in _moments(examples) if mistaken.any() else ():
         own, first = np.maximum(evidence[rows] - rest.value, 1e-6), scores[rows]

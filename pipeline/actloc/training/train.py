@@ -102,7 +102,9 @@ def _refit(
     mistaken = np.zeros(judge.classes, bool)
     if any(piece.asked.bags for piece in pieces):
         evidence = subjects.own_evidence(examples, demand, judge.crossfit.fold, settings.seed)
-        mistaken = subjects.pass_over_bystanders(judge.scores, evidence, examples, demand)
+        mistaken = subjects.pass_over_bystanders(
+            judge.scores, evidence, examples, demand, judge.crossfit.fold
+        )
     steps = [rounding.decide_bags]
     if any(piece.asked.doubtful.any() for piece in pieces):
         steps.append(rounding.extend_moments)
