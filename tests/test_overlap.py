@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from actloc import boxes, overlap
+from actloc.errors import UserError
 from actloc.overlap import Keyframes, keyframe_iou, tube_iou
 from actloc.tubes import Tubes
 
@@ -36,3 +37,9 @@ def test_agrees_with_a_loop_across_batches(monkeypatch):
         for b in by_frame
     ]
     assert tube_iou(Tubes.stack(starts, runs), *np.divmod(np.arange(144), 12)) == pytest.approx(expected)
+
+
+def test_the_limit_on_pairs_counts_them_whichever_begins_first(monkeypatch):
+    monkeypatch.setattr(overlap, "MOST_PAIRS", 3)
+    with pytest.raises(UserError, match="4 pairs"):
+        overlap.meeting(*np.array([[1, 1], [9, 9], [0, 2], [9, 9]]))

@@ -43,26 +43,27 @@ def meeting(
     start: np.ndarray, end: np.ndarray, start2: np.ndarray, end2: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The pairs of a first and a second span that share a frame, sorted. One starts inside the other."""
-    earlier, later = _starting_inside(start, end, start2), _starting_inside(start2 + 1, end2, start)
+    earlier = _starting_inside(start, end, start2, 0)
+    later = _starting_inside(start2 + 1, end2, start, len(earlier[0]))
     one, other = np.append(earlier[0], later[1]), np.append(earlier[1], later[0])
     order = np.lexsort((other, one))
     return one[order], other[order]
 
 
 def _starting_inside(
-    first: np.ndarray, last: np.ndarray, starts: np.ndarray
+    first: np.ndarray, last: np.ndarray, starts: np.ndarray, so_far: int
 ) -> tuple[np.ndarray, np.ndarray]:
     order = np.argsort(starts)
     lowest = np.searchsorted(starts[order], first)
-    one, other = _pairs(lowest, (np.searchsorted(starts[order], last, "right") - lowest).clip(0))
+    one, other = _pairs(lowest, (np.searchsorted(starts[order], last, "right") - lowest).clip(0), so_far)
     return one, order[other]
 
 
-def _pairs(first: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _pairs(first: np.ndarray, counts: np.ndarray, so_far: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Each i with the `counts[i]` numbers from `first[i]` on."""
-    if counts.sum() > MOST_PAIRS:
+    if (total := so_far + counts.sum()) > MOST_PAIRS:
         raise UserError(
-            f"{counts.sum():,} pairs of stretches overlap in time, and the limit is {MOST_PAIRS:,}. "
+            f"{total:,} pairs of stretches overlap in time, and the limit is {MOST_PAIRS:,}. "
             "Leave out duplicates, or the faintest detections."
         )
     return np.repeat(np.arange(len(first)), counts), ranges(first, counts)
