@@ -21,7 +21,8 @@ def atomic(path: Path) -> Iterator[Path]:
         yield partial
         partial.replace(path)
     except OSError as error:
-        error.filename = error.filename or str(path)
+        with suppress(AttributeError):  # PyAV's errors cannot be changed
+            error.filename = error.filename or str(path)
         raise
     finally:
         with suppress(OSError):  # it must not hide why the writing failed
