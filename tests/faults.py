@@ -15,6 +15,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from transformers import DetrImageProcessor
 
 from actloc.demo import clips
 from actloc.detection.detections import Detections
@@ -25,12 +26,12 @@ from projects import Project
 TARGET, REPORT = "as_labelled/map.json", "report.html"
 
 
-def small_project(folder):
-    """Class names alone for training, so that a report has few levels."""
+def small_project(folder, boxes=False):
+    """Without `boxes`, class names alone for training, so that a report has few levels."""
     project = Project.with_clips(folder)
     labels = project.labels()
     names = labels[labels.split == "train"][["video", "label", "split"]].drop_duplicates()
-    project.write_labels(pd.concat([names, labels[labels.split == "test"]]))
+    project.write_labels(labels if boxes else pd.concat([names, labels[labels.split == "test"]]))
     project.use_tiny_backbone()
     project.configure(tracking={"motion": False})
     project.setup = [_use_quick_detector]
@@ -52,7 +53,7 @@ def _use_quick_detector():
         boxes = np.tile(np.float32([middle - 25, 20, middle + 25, 115]), (len(frames), 1))
         return Detections(frames, frames, boxes, np.ones(len(frames), np.float32), np.zeros_like(frames))
 
-    components.check_detector, components.detector = lambda **_: "quick", lambda *_: detect
+    components.check_detector, components.detector = lambda *_, **__: "quick", lambda *_: detect
 
 
 def result(project):
@@ -101,6 +102,11 @@ def signal_before_writing(pattern, victim, number=signal.SIGKILL):
         return replace(written, path)
 
     Path.replace = interrupted
+
+
+def kill_while_the_detector_is_saved():
+    """After its weights, and before the rest of its folder."""
+    DetrImageProcessor.save_pretrained = lambda *_: os.kill(0, signal.SIGKILL)
 
 
 def before_step(step, action):

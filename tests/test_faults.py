@@ -3,6 +3,7 @@
 import errno
 import os
 import resource
+import shutil
 import signal
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -10,12 +11,19 @@ from functools import partial
 
 import numpy as np
 import pytest
+import timm
+from timm.models._hub import save_for_hf
 
 import faults
 import warm
-from actloc import store
+from actloc import config, store
+from actloc.demo.clips import write_video
+from actloc.errors import UserError, disk_errors
+from actloc.workflow.locks import lock_job
+from actloc.workflow.views import View
 from faults import REPORT, TARGET, differences, during, signal_before_writing
-from projects import Project
+from projects import Project, make_clip
+from test_tuning import tiny_detr  # noqa: F401
 
 # A file that each stage writes, in their order. Of two outputs it is the second.
 STAGES = {
@@ -81,6 +89,42 @@ def test_a_kill_in_each_stage_in_turn(tmp_path, undisturbed):
     assert not differences(project, undisturbed)
 
 
+def test_a_kill_in_tuning_or_pretraining(tmp_path, tiny_detr):  # noqa: F811
+    project = faults.small_project(tmp_path, boxes=True)
+    save_for_hf(timm.create_model("test_resnet"), tmp_path / "tower", safe_serialization=True)
+    brief = {"steps": 2, "batch": 4}
+    project.configure(
+        detection={"model": str(tiny_detr), "pixels": 64 * 64},
+        tuning=brief | {"frames": 4},
+        threads=1,
+        pretraining=brief | {"spatial": "tower", "size": 32},
+    )
+    settings = config.load(project.config).settings("own")
+    tuned = View.of(settings, settings, "one_box").tuning_folder
+    targets = f"{tuned}/detector.json", "pretraining/motion.safetensors"
+
+    def outcome():
+        return [(project.results / target).read_bytes() for target in targets]
+
+    project.run(*targets)
+    whole = outcome()
+    for folder in (f"{tuned}/detector", "checkpoints"):
+        shutil.rmtree(project.results / folder)
+    (project.results / targets[1]).unlink()
+    with during(project, faults.kill_while_the_detector_is_saved):
+        assert project.attempt(targets[0]).returncode == -signal.SIGKILL
+    with during(project, signal_before_writing, "pretext.safetensors", "all"):
+        assert project.attempt(targets[1]).returncode == -signal.SIGKILL
+    project.run(*targets)
+    assert outcome() == whole
+    assert "resuming after step 2" in (project.results / "logs/pretrain.log").read_text()
+
+    # A run that ends between the two jobs leaves the labels as they were, but not the pixels.
+    make_clip(tmp_path / "videos/007.mp4", "squat", 0)
+    project.run(f"{tuned}/labels.csv")
+    assert project.run(targets[0])[0] == {"tune"}
+
+
 def test_a_kill_while_the_demo_is_rendered(tmp_path):
     projects = [Project(tmp_path / name, "demo") for name in ("undisturbed", "killed")]
     for project in projects:
@@ -114,6 +158,18 @@ def test_a_run_waits_for_the_jobs_that_a_killed_snakemake_left_working(finished,
     assert (finished.results / "logs/link-0.log").read_text().count("0 of 6 videos to do") == 1
     assert_none_redone(finished, before)
     assert not differences(finished, undisturbed)
+
+
+def test_ctrl_c_ends_the_wait_for_a_job_that_is_stuck(finished, tmp_path):
+    (output := tmp_path / "output").touch()
+    with lock_job(finished.results):
+        run = warm.start(finished.folder, finished.arguments(REPORT), output, finished.setup)
+        while "squeue" not in output.read_text():
+            assert run.is_alive(), output.read_text()
+            time.sleep(0.05)
+        os.kill(run.pid, signal.SIGINT)
+        run.join(60)
+        assert run.exitcode == -signal.SIGINT
 
 
 def test_a_second_run_or_a_dry_run_is_refused_and_another_dataset_is_not(finished, undisturbed):
@@ -163,6 +219,14 @@ def test_a_disk_that_fills_in_each_stage_in_turn_beside_read_only_videos(disk, t
     project.run(REPORT)
     assert_none_redone(project, before)
     assert not differences(project, undisturbed)
+
+
+def test_a_disk_that_fills_while_a_video_is_written(disk):
+    faults.fill(disk.filler, 4096)
+    noise = np.random.default_rng(0).integers(0, 256, (10, 64, 64, 3), np.uint8)
+    with pytest.raises(UserError, match="No space left on the disk"), disk_errors():
+        write_video(disk.folder / "a.mp4", list(noise))
+    assert list(disk.folder.iterdir()) == [disk.filler]
 
 
 def write_within(path, limit):

@@ -24,7 +24,7 @@ SERVER.set_forkserver_preload(
     [
         *("snakemake.cli", "snakemake.workflow", "snakemake.shell", "actloc.workflow.wiring", "actloc.cli"),
         *(f"actloc.steps.{step.name}" for step in pkgutil.iter_modules(steps.__path__)),
-        *("actloc.video.decode", "actloc.detection.detector", "actloc.features.xclip"),
+        *("actloc.video.decode", "actloc.detection.detector", "actloc.features.xclip", "timm"),
         *("transformers.models.detr.modeling_detr", "transformers.models.detr.image_processing_detr"),
     ]
 )
