@@ -53,7 +53,7 @@ include: "rules/pretraining.smk"
 
 onstart:
     slurm.cancel_orphans(wiring.plans, wiring.config.datasets)
-    wiring.start()
+    wiring.start(remote=workflow.non_local_exec)
 
 
 onsuccess:

@@ -82,7 +82,7 @@ class Wiring:
     def two_stream(self, step: str) -> InputFunction:
         return self._ask(lambda plan, job: plan.two_stream_inputs(step, job.get("run", "")))
 
-    def start(self, remote: bool = False) -> None:
+    def start(self, remote: bool) -> None:
         """`remote` jobs may have no network."""
         with _messages():
             for plan in self.plans.values() if remote else []:
