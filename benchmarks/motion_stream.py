@@ -6,14 +6,13 @@ It appends the stream to a copy of the dataset's feature caches, so the backbone
 """
 
 import argparse
-import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import h5py
 import torch
 
+from actloc import store
 from actloc.config import Features
 from actloc.files import read_json
 from actloc.steps import caches
@@ -33,13 +32,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=plain.folder) as folder:
         added = replace(plain, moved={"features": Path(folder).name})
         for video in truth["video"].unique():
-            added.cache("features", video).parent.mkdir(parents=True, exist_ok=True)
-            with h5py.File(
-                shutil.copy(*(job.cache("features", video) for job in (plain, added))), "a"
-            ) as file:
-                stream.write(
-                    file, Path(paths[video]), caches.timeline(plain, video), caches.tracks(plain, video).tubes
-                )
+            with (
+                store.read(plain.cache("features", video)) as old,
+                store.create(added.cache("features", video), "features", {}) as new,
+            ):
+                new.attrs.update(old.attrs)
+                for name in old:
+                    old.copy(name, new)
+                tracks = caches.tracks(plain, video).tubes
+                stream.write(new, Path(paths[video]), caches.timeline(plain, video), tracks)
         for title, job in {"default": plain, "with the tower": added}.items():
             print_row(
                 title, (mean_ap(job, truth, held_out_models(job, truth, level)) for level in options.levels)

@@ -240,6 +240,17 @@ def test_a_torchvision_model_loses_its_last_layer(monkeypatch):
         revision_of("alexnett")
 
 
+def test_a_transformers_grid_is_its_patches_last_tokens(tmp_path):
+    model = timm.create_model("test_vit").eval()
+    save_for_hf(model, tmp_path, safe_serialization=True)
+    tower = SpatialTower(str(tmp_path), "", 0, CPU)
+    frames = np.random.default_rng(0).integers(0, 255, (2, tower.size, tower.size, 3), np.uint8)
+    tokens = model.forward_features(((torch.from_numpy(frames) - tower.mean) / tower.std).permute(0, 3, 1, 2))
+    patches = tokens[:, 1:].unflatten(1, (10, 10)).permute(0, 3, 1, 2)
+    expected = torch.nn.functional.adaptive_avg_pool2d(patches, 7).permute(0, 2, 3, 1)
+    assert tower(frames)[1] == pytest.approx(expected.detach().numpy(), abs=0.01)
+
+
 def test_the_stream_sees_motion_only_in_the_box_and_at_the_time_where_it_is(tmp_path):
     frames = np.zeros((100, 96, 192, 3), np.uint8)
     frames[60:, :, :32] = np.random.default_rng(0).integers(0, 255, (40, 96, 32, 1))

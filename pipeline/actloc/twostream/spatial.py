@@ -1,5 +1,6 @@
 """The frozen ImageNet tower: any timm or torchvision classifier, without its last layer."""
 
+import math
 import threading
 from pathlib import Path
 from typing import Any
@@ -45,9 +46,15 @@ class SpatialTower:
         return vectors.cpu().numpy(), grids.permute(0, 2, 3, 1).half().cpu().numpy()
 
     def _keep_map(self, _layer: nn.Module, _given: Any, output: Any) -> None:
-        """Whatever the architecture, its last square feature map. A transformer's is that of its patches."""
-        square = torch.is_tensor(output) and output.ndim == 4 and output.shape[2] == output.shape[3]
-        if square and output.shape[2] > 1 and output.shape[0] == len(self.latest.map):
+        """Whatever the architecture, its last square feature map. A transformer's is its patches' tokens."""
+        if not torch.is_tensor(output) or output.ndim < 3 or len(output) != len(self.latest.map):
+            return
+        if output.ndim == 3:  # the class tokens come first
+            side = math.isqrt(output.shape[1])
+            output = output[:, -(side**2) :].unflatten(1, (side, side))
+        if output.ndim == 4 and output.shape[1] == output.shape[2] != output.shape[3]:  # channels last
+            output = output.permute(0, 3, 1, 2)
+        if output.ndim == 4 and output.shape[2] == output.shape[3] > 1:
             self.latest.map = output
 
 
