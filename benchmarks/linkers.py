@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from actloc import config, models, store
+from actloc.config_file import read_config
 from actloc.detection.detections import Detections
 from actloc.evaluation.coverage import coverage
 from actloc.labels.table import read_table
@@ -65,7 +66,7 @@ def main() -> None:
     parser.add_argument("--longest", type=float, default=np.inf, help="frames")
     parser.add_argument("--every-frame", action="store_true", help="also detect anew, on every frame")
     options = parser.parse_args()
-    settings = config.load(config.read(options.configfile)).settings(options.dataset)
+    settings = config.load(read_config(options.configfile)).settings(options.dataset)
     folder = Path("results", options.dataset)
     truth = read_table(folder / "truth.csv").query("split == 'train'")
     timelines = {

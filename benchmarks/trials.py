@@ -16,6 +16,7 @@ import pandas as pd
 import yaml
 
 from actloc import config
+from actloc.config_file import read_config
 from actloc.constraints.builder import build
 from actloc.constraints.instances import instances_by_video
 from actloc.evaluation.video_map import evaluate
@@ -58,7 +59,7 @@ def fold_of(video: str) -> int:
 
 def job_for(dataset: str, change: str = "{}") -> Job:
     """`change` is YAML to lay over the dataset's settings."""
-    settings = config.load(config.read(Path(__file__).with_name("config.yaml"))).settings(dataset)
+    settings = config.load(read_config(Path(__file__).with_name("config.yaml"))).settings(dataset)
     changed = config.Settings(**config.overlay(settings.model_dump(), yaml.safe_load(change)))
     return Job("solve", 0, dataset, "", changed.model_dump())
 

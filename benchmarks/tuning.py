@@ -12,6 +12,7 @@ import pandas as pd
 import yaml
 
 from actloc import config, store
+from actloc.config_file import read_config
 from actloc.detection.detections import Detections
 from actloc.evaluation.coverage import coverage
 from actloc.files import read_json
@@ -69,7 +70,7 @@ def main() -> None:
         clip for clip in (HERE / "ucf5.txt").read_text().split() if clip.startswith(f"{options.action}/")
     ]
     (folder / "clips.txt").write_text("\n".join(clips))
-    dataset = config.read(HERE / "config.yaml")["datasets"]["ucf5"] | {"subset": str(folder / "clips.txt")}
+    dataset = read_config(HERE / "config.yaml")["datasets"]["ucf5"] | {"subset": str(folder / "clips.txt")}
     tuned = {"tuning": {"level": "own", "steps": options.steps}}
     overlay = {"datasets": {name: dataset}, "experiments": {"tuned": tuned}}
     (folder / "config.yaml").write_text(yaml.safe_dump(overlay))

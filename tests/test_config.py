@@ -1,6 +1,7 @@
 import pytest
 
 from actloc import config
+from actloc.config_file import MOST_BYTES, read_config
 from actloc.errors import UserError
 from actloc.workflow.jobs import STEPS
 
@@ -81,10 +82,10 @@ def test_settings_that_came_later_are_left_out_of_stamps_at_their_defaults():
 def test_a_config_file_may_be_empty_but_not_broken(tmp_path):
     path = tmp_path / "config.yaml"
     path.write_text("# nothing yet\n")
-    assert config.read(path) == {}
+    assert read_config(path) == {}
     path.write_text("seed: 1\n  solver: 2\n")
     with pytest.raises(UserError, match=r"config\.yaml.*line 2"):
-        config.read(path)
+        read_config(path)
 
 
 def test_names_and_paths_stay_as_typed(tmp_path):
@@ -94,7 +95,7 @@ def test_names_and_paths_stay_as_typed(tmp_path):
         "  1e3: {<<: *first, videos: 1:30}\n"
         "experiments: {off: {tracking: {motion: no}, evaluation: {iou: .5}, solver: {tolerance: 1e-3}}}\n"
     )
-    loaded = config.load(config.read(path))
+    loaded = config.load(read_config(path))
     own = loaded.settings("007", "off")
     assert (own.videos, own.annotations, own.seed, own.subset) == ("2024.10", "2024-01-05", 10, None)
     assert (own.tracking.motion, own.evaluation.iou, own.solver.tolerance) == (False, [0.5], 0.001)
@@ -102,7 +103,7 @@ def test_names_and_paths_stay_as_typed(tmp_path):
 
 
 def test_the_defaults_mean_the_same_as_a_users_file():
-    copied = config.load(config.read(config.workflow_folder() / "config.yaml"))
+    copied = config.load(read_config(config.workflow_folder() / "config.yaml"))
     assert copied.settings("ucf101_24") == config.load({}).settings("ucf101_24")
 
 
@@ -121,7 +122,7 @@ def doubling(line):
         (doubling("{<<: [@, @]}"), "once its aliases are written out"),
         ("solver: &loop {steps: *loop}", "once its aliases are written out"),
         ("seed: " + "[" * 600, "nested far deeper"),
-        ("#" * (config.MOST_BYTES + 1), "at most 250 kB"),
+        ("#" * (MOST_BYTES + 1), "at most 250 kB"),
         ("seed: !!python/object/apply:os.getpid []", "cannot be read as YAML"),
         ("seed: !!int x", "cannot be read as YAML"),
     ],
@@ -130,7 +131,7 @@ def doubling(line):
 def test_yaml_that_would_lose_settings_or_explode_is_refused(tmp_path, text, message):
     (tmp_path / "config.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
-        config.read(tmp_path / "config.yaml")
+        read_config(tmp_path / "config.yaml")
 
 
 def test_a_run_lays_its_files_and_then_its_options_over_the_local_config(tmp_path, monkeypatch):
@@ -172,5 +173,5 @@ def test_every_setting_that_shapes_a_result_is_recorded_with_it():
 
 def test_the_benchmarks_config_is_valid():
     folder = config.workflow_folder()
-    ucf5 = config.load(config.read(folder / "benchmarks/config.yaml")).settings("ucf5")
+    ucf5 = config.load(read_config(folder / "benchmarks/config.yaml")).settings("ucf5")
     assert len(set((folder / ucf5.subset).read_text().split())) == 320

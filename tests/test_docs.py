@@ -14,6 +14,7 @@ import typer
 from snakemake.cli import get_argument_parser
 
 from actloc import cli, config
+from actloc.config_file import read_config
 from actloc.labels.names import check_level
 
 ROOT = Path(__file__).parents[1]
@@ -87,7 +88,7 @@ def check_run(options):
 
 @cache
 def loaded(file):
-    return config.load(config.read(file))
+    return config.load(read_config(file))
 
 
 @pytest.mark.parametrize("page", [*ROOT.glob("*.md"), *MANUAL], ids=lambda page: page.name)
@@ -110,7 +111,7 @@ def test_commands_take_the_options_shown(page, tmp_path):
 def test_settings_exist(page, tmp_path):
     for text in blocks(page, "yaml"):
         (tmp_path / "config.yaml").write_text(text)
-        values = config.read(tmp_path / "config.yaml")
+        values = read_config(tmp_path / "config.yaml")
         if not all(f"--{key}" in snakemake_parser()._option_string_actions for key in values):  # a profile
             config.load(values)
     for text in quoted(page):

@@ -15,6 +15,7 @@ import openpyxl
 import pytest
 
 from actloc import config
+from actloc.config_file import read_config
 from actloc.errors import UserError
 from actloc.labels.align import align
 from actloc.labels.table import read_table, write_table
@@ -70,7 +71,7 @@ def init(text=CLEAN, name="labels.csv", completeness="complete", skip_missing=Fa
 
 
 def settings():
-    return config.load(config.read(Path("config.yaml"))).settings("videos")
+    return config.load(read_config(Path("config.yaml"))).settings("videos")
 
 
 def truth(timelines):
@@ -300,7 +301,7 @@ def test_a_config_is_never_overwritten_and_the_entry_can_be_added_to_it():
         init()
     assert Path("config.yaml").read_text() == mine
     Path("config.yaml").write_text(mine + str(refusal.value).partition("\n")[2])
-    assert set(config.read(Path("config.yaml"))["datasets"]) == {"mine", "videos"}
+    assert set(read_config(Path("config.yaml"))["datasets"]) == {"mine", "videos"}
 
 
 def test_a_config_that_cannot_be_written_whole_is_not_left():

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from actloc import config, store
+from actloc.config_file import read_config
 from actloc.errors import UserError
 from actloc.features.tracklets import Tracklets
 from actloc.labels.calibration import held_out_videos
@@ -135,6 +136,6 @@ def test_held_out_thresholds_cut_tubes_as_the_held_out_truth_does(method, tmp_pa
 
 @pytest.mark.parametrize("name", ["paper.yaml", "paper_archives.yaml"])
 def test_the_papers_experiments_are_valid_config(name):
-    loaded = config.load(config.read(Path(__file__).parents[1] / "benchmarks" / name))
+    loaded = config.load(read_config(Path(__file__).parents[1] / "benchmarks" / name))
     for dataset in loaded.datasets.keys() - config.load({}).datasets.keys():
         assert loaded.settings(dataset, "iou50").localization.method == "paper"

@@ -10,11 +10,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from actloc.config_file import read_config
 from actloc.errors import UserError, did_you_mean
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -29,8 +30,6 @@ HALFWAY = 0.5  # the threshold where one is needed, and none is given or learnt
 NAME = r"\w[\w.-]*"  # of a dataset or an experiment, which becomes a folder
 DEVICE = r"auto|cpu|cuda(:\d+)?"
 LOCAL = Path("config.yaml")
-MOST_BYTES = 250_000  # of a config file: some 2,000 datasets
-MOST_VALUES = 100_000  # in one, with its aliases written out
 MOST_CAUSES = 10  # in one message
 EXPERIMENT_KEYS = (
     *("subjects", "detection", "tracking", "features", "tuning", "imported"),
@@ -143,9 +142,7 @@ class Learning(Section):
 class Pretraining(Section):
     spatial: Location = "timm/resnet18.a1_in1k"
     size: Annotated[int, Field(ge=16, le=448)] | None = None
-    unlabelled: Annotated[
-        list[Location], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)
-    ] = []
+    unlabelled: Annotated[list[Location], OneOrMore] = []
     steps: Count = 8000
     batch: Annotated[int, Field(ge=4, le=512)] = 64
     rate: Positive = 3e-3
@@ -225,18 +222,6 @@ class Config:
         return settings
 
 
-class _AsTyped(yaml.SafeLoader):
-    """Leaves every value but null as text, for its setting's type to read.
-
-    YAML's own guesses would make the folder `007` the number 7, and an experiment `off` False.
-    """
-
-    yaml_implicit_resolvers: ClassVar = {
-        first: [(tag, pattern) for tag, pattern in guesses if tag.endswith((":null", ":merge"))]
-        for first, guesses in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-
 def workflow_folder() -> Path:
     """Where the Snakefile and the defaults are: inside an installed package, or at the top of a checkout."""
     package = Path(__file__).resolve().parent
@@ -247,31 +232,11 @@ def defaults() -> dict[str, Any]:
     return dict(yaml.safe_load((workflow_folder() / LOCAL).read_bytes()))
 
 
-def read(path: Path) -> dict[str, Any]:
-    """A user's config file, with its values as text."""
-    try:
-        if path.stat().st_size > MOST_BYTES or not path.is_file():
-            raise UserError(f"{path}: a config must be a file of at most {MOST_BYTES // 1000} kB")
-        with path.open("rb") as file:
-            loader = _AsTyped(file)
-            if (root := loader.get_single_node()) is None:
-                return {}
-        _check_nodes(root, path)
-        values = loader.construct_document(root) or {}
-    except RecursionError:
-        raise UserError(f"{path}: is nested far deeper than any setting") from None
-    except (OSError, ValueError, yaml.YAMLError) as error:
-        raise UserError(f"{path}: cannot be read as YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(values, dict):
-        raise UserError(f"{path}: must hold `key: value` lines")
-    return values
-
-
 def for_run(files: Iterable[Path], overrides: Mapping[str, Any]) -> Config:
     """./config.yaml over the defaults, then each --configfile, then what --config says."""
     # In the checkout, ./config.yaml is the defaults, which must not beat a recipe.
     own = LOCAL.exists() and not LOCAL.samefile(workflow_folder() / LOCAL)
-    return load(reduce(overlay, [*map(read, [*[LOCAL] * own, *files]), overrides], {}))
+    return load(reduce(overlay, [*map(read_config, [*[LOCAL] * own, *files]), overrides], {}))
 
 
 def models_used(settings: Mapping[str, Any]) -> list[str]:
@@ -334,28 +299,6 @@ def without_later_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
         if changed := {key: value for key, value in values if value != section.model_fields[key].default}:
             kept[name] = changed
     return kept
-
-
-def _check_nodes(root: yaml.Node, path: Path) -> None:
-    """Of a repeated key, YAML would silently keep only the last."""
-    nodes = [root]
-    for node in nodes:  # which grows
-        if isinstance(node, yaml.SequenceNode):
-            nodes += node.value
-        elif isinstance(node, yaml.MappingNode):
-            lines: dict[str, int] = {}
-            for key, value in node.value:
-                nodes += key, value
-                if isinstance(key, yaml.ScalarNode):
-                    line = key.start_mark.line + 1
-                    if key.value in lines:
-                        raise UserError(
-                            f"{path}, line {line}: `{key.value}` is also on line {lines[key.value]}. "
-                            "Give it once, with all that belongs under it."
-                        )
-                    lines[key.value] = line
-        if len(nodes) > MOST_VALUES:
-            raise UserError(f"{path}: holds over {MOST_VALUES:,} values once its aliases are written out")
 
 
 def _validated(values: dict[str, Any], where: str) -> Settings:

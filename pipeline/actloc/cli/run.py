@@ -14,11 +14,12 @@ from actloc.cli import app
 def run(context: typer.Context) -> None:
     """Run the workflow here, writing ./results. Takes Snakemake's arguments, and `--profile slurm`."""
     from actloc import config
+    from actloc.config_file import read_config
 
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--configfile", "--configfiles", nargs="*", action="extend", type=Path, default=[])
     for file in parser.parse_known_args(context.args)[0].configfile:
-        config.read(file)  # first, as Snakemake would write out its aliases, however many
+        read_config(file)  # first, as Snakemake would write out its aliases, however many
     folder = config.workflow_folder()
     # Named, as Snakemake would prefer a user's folder called `default`.
     words = ["--workflow-profile", str(folder / "profiles/default"), "--snakefile", str(folder / "Snakefile")]
