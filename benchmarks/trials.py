@@ -36,12 +36,12 @@ RECORDING = re.compile(r"_g(\d+)_c\d+$|/(.*)_[a-z]_[a-z]{2}_np\d")
 
 
 def _remembering(read: Callable[[Job, str], Any]) -> Callable[[Job, str], Any]:
-    kept: dict[tuple[str, str], Any] = {}
+    kept: dict[tuple[str, str, str], Any] = {}
 
     def remembered(job: Job, video: str) -> Any:
-        if (job.dataset, video) not in kept:
-            kept[job.dataset, video] = read(job, video)
-        return kept[job.dataset, video]
+        if (key := (job.dataset, str(job.moved), video)) not in kept:
+            kept[key] = read(job, video)
+        return kept[key]
 
     return remembered
 
