@@ -1,5 +1,6 @@
 """`solve`: checks the problem, runs a method until the Frank-Wolfe gap is small, and assembles the answer."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -75,10 +76,8 @@ def solve(
     try:
         ridge = _as_ridge(features, regularization)
     except NonFiniteFeatures as error:
-        name, video = [entry for entry in zip(names, videos, strict=True) if entry[1].first_row <= error.row][
-            -1
-        ]
-        tracklet = error.row - video.first_row
+        number = bisect([video.first_row for video in videos], error.row) - 1
+        name, tracklet = names[number], error.row - videos[number].first_row
         raise UserError(f"{name}: the features of tracklet {tracklet} hold NaN or infinity.") from None
 
     objective = Objective(ridge, (video.whole(label_count) for video in videos), label_count)

@@ -51,10 +51,8 @@ class CrossFit:
         weights = np.array(list(map(cho_solve, self.factors, covariances)), np.float32)
         biases = averages - np.einsum("fd,fdk->fk", self.means, weights)
         for rows in chunks(len(targets)):
-            chunk, scores = (
-                self.matrix[rows],
-                np.empty((rows.stop - rows.start, targets.shape[1]), np.float32),
-            )
+            chunk = self.matrix[rows]
+            scores = np.empty((len(chunk), targets.shape[1]), np.float32)
             for number, own in self._folds(rows):
                 scores[own] = chunk[own] @ weights[number] + biases[number]
             yield rows, scores

@@ -14,9 +14,8 @@ AROUND = 1.0  # seconds before and after
 USUAL = 2.5  # seconds either way, over which a subject's usual motion is taken
 # How far apart two tracklets typically are by each part, against 1 for how they look.
 FLOW, POSTURE, TOWER = 0.8, 0.6, 0.5
-OWN_LOOKS = (
-    0.5  # when only the subject is judged: the tokens in a box also show a little of what is beside it
-)
+# When only the subject is judged: the tokens in a box also show a little of what is beside it.
+OWN_LOOKS = 0.5
 NOW_BEFORE_AFTER_UNUSUAL = np.array([0.4, 0.4, 0.4, 0.5])
 # Footage from one fixed camera hardly varies in some columns. Standardising by that would make a little shake
 # or other light look like another world. These are the lower end of what varied footage shows.

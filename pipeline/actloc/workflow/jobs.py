@@ -74,9 +74,7 @@ class Job:
     settings: dict[str, Any]
     videos: dict[str, str] = field(default_factory=dict)  # a shard's ids and paths
     sources: str = ""  # a fingerprint of files that Snakemake does not watch
-    moved: dict[str, str] = field(
-        default_factory=dict
-    )  # where a variant has `tracks`, `models/features.json`...
+    moved: dict[str, str] = field(default_factory=dict)  # where a variant has its `tracks`, and the like
     after: list[str] = field(default_factory=list)  # the receipts of the shards that it follows
 
     @classmethod
