@@ -1,7 +1,7 @@
 """Reading a user's YAML file as it was typed."""
 
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
 
@@ -17,7 +17,7 @@ class _AsTyped(yaml.SafeLoader):
     YAML's own guesses would make the folder `007` the number 7, and an experiment `off` False.
     """
 
-    yaml_implicit_resolvers: ClassVar = {
+    yaml_implicit_resolvers = {  # noqa: RUF012
         first: [(tag, pattern) for tag, pattern in guesses if tag.endswith((":null", ":merge"))]
         for first, guesses in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }

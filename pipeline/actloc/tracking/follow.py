@@ -23,9 +23,8 @@ class Subject:
     def __init__(self, seen: Sightings, which: int, recent: list[Step]) -> None:
         self.first, self.kind, self.look = recent[0].number, seen.subjects[which], seen.looks[which]
         self.best = 0.0
-        self.settled = (
-            bytearray()
-        )  # rows of box, score and activity: hours of small arrays take twice the room
+        # Rows of box, score and activity. Hours of small arrays would take twice the room.
+        self.settled = bytearray()
         ages = recent[-1].time - np.array([step.time for step in recent])
         self._settle(seen, which, seen.paths[which], faded(seen.scores[which], ages), recent[-1].time)
 

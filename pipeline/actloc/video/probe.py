@@ -64,9 +64,8 @@ def _of_file(path: Path) -> Probe:
 def declared_duration(stream: av.VideoStream) -> float:
     """Of the picture, whose sound may go on for longer. 0 or less if the file does not say."""
     if stream.time_base and stream.container.format.name == "avi":
-        return float(
-            _declared_frames(stream) * stream.time_base
-        )  # its duration is estimated from what is there
+        # Its duration is only estimated from what is there.
+        return float(_declared_frames(stream) * stream.time_base)
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
     # Matroska gives the time of the track's end as a tag.
