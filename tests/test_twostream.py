@@ -243,7 +243,7 @@ def test_a_torchvision_model_loses_its_last_layer(monkeypatch):
 def test_a_transformers_grid_is_its_patches_last_tokens(tmp_path):
     model = timm.create_model("test_vit").eval()
     save_for_hf(model, tmp_path, safe_serialization=True)
-    tower = SpatialTower(str(tmp_path), "", 0, CPU)
+    tower = SpatialTower(str(tmp_path), "", 160, CPU)
     frames = np.random.default_rng(0).integers(0, 255, (2, tower.size, tower.size, 3), np.uint8)
     tokens = model.forward_features(((torch.from_numpy(frames) - tower.mean) / tower.std).permute(0, 3, 1, 2))
     patches = tokens[:, 1:].unflatten(1, (10, 10)).permute(0, 3, 1, 2)
