@@ -146,7 +146,7 @@ pretraining:
 
 recognition: # the same for a random and a pretrained start
   seeds: 3
-  steps: 5000
+  steps: 10000
   batch: 32
   rate: 3.0e-3
   decay: 0.5 # of the weights

@@ -150,7 +150,7 @@ class Pretraining(Section):
 
 class Recognition(Section):
     seeds: Count = 3
-    steps: Count = 5000
+    steps: Count = 10000
     batch: Annotated[int, Field(ge=2)] = 32
     rate: Positive = 3e-3
     decay: Annotated[float, Field(ge=0, le=10)] = 0.5
