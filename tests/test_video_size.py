@@ -103,6 +103,21 @@ def test_a_screen_may_stand_still_in_silence_for_a_long_time(tmp_path, name, cod
     assert decode(tmp_path / name).duration == pytest.approx(40)
 
 
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.flv", "libx264"), ("a.flv", "flv"), ("a.mp4", "libx264"), ("a.mkv", "libx264")]
+)
+def test_a_last_frame_may_be_held_for_seconds(tmp_path, name, codec):
+    with av.open(str(tmp_path / name), "w") as container:
+        stream = container.add_stream(codec, 25, {"bf": "0"}, width=64, height=48)
+        black = np.zeros((48, 64, 3), np.uint8)
+        packets = [one for _ in range(20) for one in stream.encode(av.VideoFrame.from_ndarray(black))]
+        packets += stream.encode()
+        packets[-1].duration = int(5 / packets[-1].time_base)
+        container.mux(packets)
+    timeline = decode(tmp_path / name)
+    assert (len(timeline), timeline.damage) == (20, "")
+
+
 def test_a_recording_that_begins_long_before_a_key_frame_says_so(tmp_path):
     with av.open(str(tmp_path / "a.mkv"), "w") as container:
         stream = container.add_stream("libx264", 25, {"g": "50", "bf": "0"}, width=64, height=48)

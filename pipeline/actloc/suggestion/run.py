@@ -24,6 +24,7 @@ from actloc.suggestion.candidates import Candidate, Scored
 from actloc.suggestion.ranking import Suggestion, rank
 from actloc.training.model import Model
 from actloc.workflow.jobs import Job
+from actloc.workflow.receipts import DAMAGED
 
 COLUMNS = ["video", "label", "at", "add", "why", "likely_box"]
 UNSURE_WHO, UNSURE_WHEN = 0.2, 0.5  # from here on, a doubt is worth a word
@@ -77,7 +78,7 @@ def _job_beside(path: Path, settings: dict[str, object]) -> Job:
     try:
         job.labels.stat()
         return replace(job, moved=Job.read(job.request).moved)
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except DAMAGED as error:
         raise UserError(
             f"{path}: its training labels and caches are not beside it, or are damaged. Name the model where "
             "the workflow wrote it, as in results/videos/as_labelled/model.h5, or run the workflow again."

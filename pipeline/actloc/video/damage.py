@@ -30,6 +30,10 @@ class Packets:
     end: float  # seconds
     cut_short: bool  # one reaches past the end of the file
 
+    @property
+    def last_byte(self) -> float:
+        return float((self.offsets + self.sizes).max())
+
 
 def slack(duration: float, rate: float) -> float:
     """Seconds that can be missing without the video counting as damaged."""
@@ -50,9 +54,12 @@ def losses(path: Path, times: np.ndarray, first: float, reached: float, rate: fl
         packets = _packets(stream) if unmeasured or shared or paused else None
         if packets and shared:
             reached, declared = packets.end, (container.duration or 0) / av.time_base
+            # FLV counts the time that its last frame is held, which no packet tells. Its size does.
+            if container.metadata.get("filesize") == str(size) and size - packets.last_byte <= FRAMING:
+                declared = reached
     found = _holes(packets, slack(reached, rate)) if packets and paused else []
     if packets and unmeasured:
-        unread = size - (packets.offsets + packets.sizes).max()
+        unread = size - packets.last_byte
         if unread > max(SLACK_SHARE * size, PADDING) or (fragmented and packets.cut_short):
             found.append(f"it breaks off at {times[-1]:.1f} s")
     elif (missing := declared - reached) > slack(declared, rate):

@@ -27,7 +27,7 @@ def open_video(path: Path, decoders: int = 1) -> Iterator[av.VideoStream]:
     bounded = {"max_pixels": str(limits.MOST_PIXELS)}  # a frame can be larger than the header says
     try:
         # Absolute, so that FFmpeg cannot take a name such as "http:x.mp4" for a protocol.
-        with av.open(str(path.absolute()), options=bounded) as container:
+        with av.open(str(path.absolute()), options=bounded | {"flv_full_metadata": "1"}) as container:
             moving = (
                 one for one in container.streams.video if not one.disposition & Disposition.attached_pic
             )

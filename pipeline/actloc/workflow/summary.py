@@ -6,6 +6,7 @@ from typing import Any
 
 from actloc.errors import UserError
 from actloc.files import digest, read_json
+from actloc.workflow.receipts import DAMAGED
 
 Runs = dict[Path, dict[str, Any]]  # what each map.json holds
 
@@ -66,5 +67,5 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         result = read_json(path)
         return {key: result[key] for key in keys} | {"features_stamp": result.get("features_stamp")}
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except DAMAGED as error:
         raise UserError(f"{path}: is not a map.json that the workflow wrote") from error
