@@ -140,13 +140,13 @@ pretraining:
   spatial: timm/resnet18.a1_in1k # the frozen tower: a timm model's hub name or folder, or torchvision's, such as alexnet
   size: null # of the motion tower's input; null: 48 on a CPU, 227 on a GPU
   unlabelled: [] # folders of more videos
-  steps: 8000
-  batch: 64 # clips a step
+  steps: 24000
+  batch: 32 # clips a step
   rate: 3.0e-3
 
 recognition: # the same for a random and a pretrained start
   seeds: 3
-  steps: 10000
+  steps: 15000
   batch: 32
-  rate: 3.0e-3
+  rate: 1.0e-3
   decay: 0.5 # of the weights

@@ -19,9 +19,10 @@ from actloc import store
 from actloc.files import read_json
 from actloc.steps import caches, material
 from actloc.twostream import pretext
-from actloc.twostream.clips import Footage, grey_size
-from actloc.twostream.footage import write_frames
+from actloc.twostream.footage import grey_size, write_frames
+from actloc.twostream.heads import load_pretext
 from actloc.twostream.spatial import SpatialTower
+from actloc.twostream.stored import Footage
 from actloc.video.frames import read_frames
 from actloc.workflow.jobs import Job
 
@@ -73,7 +74,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset")
     job = Job("compare", 0, parser.parse_args().dataset, "", {})
-    network = pretext.load_pretext(job.folder / "pretraining" / "pretext.safetensors")
+    network = load_pretext(job.folder / "pretraining" / "pretext.safetensors")
     footage = material.footage(job, read_json(job.folder / "truth.json")["test_videos"])
     pool = pretext.Pool.of(footage.values(), material.size(job))
 

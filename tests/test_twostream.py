@@ -10,19 +10,20 @@ import torch
 import torchvision
 from timm.models._hub import save_for_hf
 
+import warm
 from actloc import config, store
 from actloc.config import Features
 from actloc.demo.clips import write_video
 from actloc.errors import UserError
 from actloc.labels.table import complete
 from actloc.tubes import Tubes
-from actloc.twostream import clips, loop, pretext
-from actloc.twostream.clips import Footage, Stretch
+from actloc.twostream import clips, flow, heads, loop, pretext
 from actloc.twostream.comparison import compare
 from actloc.twostream.examples import Examples, Labelled, apart_from_test, labelled
 from actloc.twostream.footage import write_frames
 from actloc.twostream.recognition import fine_tune
 from actloc.twostream.spatial import SpatialTower, revision_of
+from actloc.twostream.stored import Footage, Stretch
 from actloc.twostream.stream import MotionStream
 from actloc.twostream.tower import MotionTower, load_tower, save_weights
 from actloc.video.decode import decode
@@ -67,16 +68,15 @@ def stripes(tmp_path_factory):
 
 @pytest.mark.parametrize("count", [1, 4, 6, 23, 250])
 def test_clips_are_evenly_spaced_inside_their_stretch_with_the_still_at_their_centre(tmp_path, count):
-    first, footage = count // 10, counting(tmp_path / "a.h5", count)
-    found = clips.drawn([Stretch(footage, first, count - 1)] * 200, SIZE, np.random.default_rng(0))
+    first, footage, random = count // 10, counting(tmp_path / "a.h5", count), np.random.default_rng(0)
+    found = clips.drawn([Stretch(footage, first, count - 1)] * 200, SIZE, random)
     shown = found.frames[:, :, 0, 0].astype(int)
-    inverted = (shown[:, 0] > shown[:, -1]) | (shown[:, 0] >= count)
-    shown[inverted] = 255 - shown[inverted]
+    assert (shown == found.numbers).all()
     assert (shown.min(), shown.max()) == pytest.approx((first, count - 1), abs=count // 50)
     assert first <= shown.min() <= shown.max() < count
     assert np.ptp(shown, axis=1).max() == min(65, (count - first - 1) // 5 * 5 or count - 1)
     assert count < 6 or not np.diff(shown, 2).any()
-    stills = np.array([footage.vector(still)[0] for still in found.stills])
+    stills = pretext.Questions([footage] * 200, found, random).vectors[:, 0]
     assert np.abs(stills - shown.mean(axis=1)).max() <= 9
 
 
@@ -85,21 +85,70 @@ def test_a_cell_is_asked_about_the_place_that_it_shows(tmp_path):
     ramp = 4 * columns + 2 * rows
     footage = stored(tmp_path / "a.h5", np.tile(ramp.astype("u1")[..., None], (8, 1, 1, 3)))
     found = clips.drawn([Stretch(footage, 0, 7)] * 50, SIZE, np.random.default_rng(0))
-    shown = found.frames[:, 0].reshape(50, 4, 4, 4, 4).mean(axis=(2, 4)).reshape(50, 16)
+    shown = found.frames[:, 0].reshape(50, 4, 4, 4, 4).mean(axis=(2, 4))
     grids = torch.tensor(cv2.resize(ramp.astype("f4"), (14, 14))).expand(50, 14, 14)[..., None]
-    asked = pretext.under_cells(grids, torch.from_numpy(found.crops), 4)[..., 0].numpy()
-    errors = np.minimum(*(np.abs(asked - either).max(axis=1) for either in (shown, 255 - shown)))
-    assert errors.max() < 2
+    asked = heads.under_cells(grids, torch.from_numpy(found.crops), 4)[..., 0].numpy()
+    assert np.abs(asked - shown).max() < 0.6
     assert 10 < (found.crops[:, 0] > found.crops[:, 2]).sum() < 40
+
+
+def texture(height, width, seed):
+    return cv2.resize(
+        np.random.default_rng(seed).integers(0, 255, (height // 6, width // 6), "u1"), (width, height)
+    )
+
+
+def test_a_movement_is_asked_as_the_clip_shows_it_and_without_the_cameras(tmp_path):
+    wall, patch = texture(144, 240, 0), texture(72, 72, 1)
+    frames = np.stack([wall[:, number : number + 192] for number in range(12)])  # the scene drifts left
+    for number, frame in enumerate(frames):
+        frame[30 + number : 102 + number, 60:132] = patch  # and the patch goes down
+    footage = stored(tmp_path / "a.h5", frames[..., None].repeat(3, axis=3))
+    crops = np.array([[0, 0, 1, 1], [1, 0, 0, 1], [0.1, 0, 0.9, 1], [0, 0, 1, 1]], np.float32)
+    numbers = np.array([[0, 2, 4, 6, 8, 10]] * 3 + [[10, 8, 6, 4, 2, 0]])
+    asked = pretext.Questions(
+        [footage] * 4, clips.Clips(np.zeros((4, 6, 1, 1)), numbers, crops), np.random.default_rng(0)
+    )
+    moved = heads.against_camera(torch.from_numpy(asked.movements), torch.from_numpy(crops), 9).numpy()
+    by_frame = np.array([[1, 1], [-1, 1], [1.25, 1], [1, 1]]) / [192, 144]
+    expected = np.diff(asked.clips.numbers)[..., None] * by_frame[:, None]
+    assert moved[:, 4, 4] == pytest.approx(expected, rel=0.15)
+    assert np.abs(moved[:, 0, 1]).max() < 0.002
+
+
+def test_travel_may_wrap_around():
+    odometer, wall = flow.Odometer(), texture(144, 168, 0)
+    odometer.travel[:] = np.iinfo(np.int16).min + 100
+    travel = np.stack([odometer.after(wall[:, left : left + 144]) for left in (0, 2, 4)])
+    assert np.median(travel[-1, ..., 0]) > 0
+    assert np.median(flow.movements(travel[None]), axis=(0, 1, 2, 3)) == pytest.approx(
+        [-2 / 144, 0], abs=1e-3
+    )
+
+
+def test_a_still_scene_is_shaken_half_of_the_time_and_shown_in_other_tones(tmp_path):
+    footage = stored(tmp_path / "a.h5", np.tile(texture(24, 30, 0)[..., None], (8, 1, 1, 3)))
+    stretches = [Stretch(footage, 0, 7)] * 200
+    assert not np.diff(clips.drawn(stretches, 48, np.random.default_rng(0)).frames, axis=1).any()
+    shaken = np.diff(clips.disturbed(stretches, 48, np.random.default_rng(0)).frames, axis=1).any(
+        axis=(1, 2, 3)
+    )
+    assert shaken.mean() == pytest.approx(0.5, abs=0.1)
+    plain = Stretch(stored(tmp_path / "b.h5", np.full((8, 21, 28, 3), 50, np.uint8)), 0, 7)
+    tones = clips.disturbed([plain] * 200, SIZE, np.random.default_rng(0)).frames.reshape(200, -1)
+    assert not np.ptp(tones, axis=1).any()
+    assert [np.mean(tones == level) for level in (50, 205)] == pytest.approx([0.25, 0.25], abs=0.1)
 
 
 def test_the_four_classes_are_what_was_done_and_weigh_the_same(tmp_path):
     videos = [counting(tmp_path / f"{name}.h5", 100, [[0, 49], [50, 52], [53, 99]]) for name in "abc"]
-    pool = pretext.Pool.of(videos, SIZE)
+    pool, random = pretext.Pool.of(videos, SIZE), np.random.default_rng(0)
     assert {(one.first, one.last) for one in pool.stretches} == {(0, 49), (53, 99)}
-    asked = pretext.Questions(pool.stretches * 4, SIZE, np.random.default_rng(0))
-    steps = np.diff(asked.clips.frames[:, :, 0, 0].astype(int))
-    backwards = np.minimum((steps > 0).sum(axis=1), (steps < 0).sum(axis=1))
+    stretches = pool.stretches * 4
+    asked = pretext.Questions(
+        [one.footage for one in stretches], clips.drawn(stretches, SIZE, random), random
+    )
+    backwards = (np.diff(asked.clips.frames[:, :, 0, 0].astype(int)) < 0).sum(axis=1)
     owners = np.tile([0, 0, 1, 1, 2, 2], 4)
     assert (asked.answers == 2 * backwards[:, None] + (owners[:, None] != owners)).all()
     assert np.bincount(asked.answers.ravel(), asked.weights.ravel()) == pytest.approx([0.25] * 4)
@@ -132,8 +181,9 @@ def test_the_published_size_gives_alexnet_and_weights_keep_their_size(tmp_path):
 
 def test_both_tasks_are_learnt_and_hold_on_other_videos(stripes, monkeypatch):
     monkeypatch.setattr(loop, "POINTS", 1)
+    monkeypatch.setattr(pretext, "FLOW_WEIGHT", 0)  # all the stripes move as one, so their flow is noise
     seen, unseen = (pretext.Pool.of(videos, SIZE) for videos in (stripes[:6], stripes[6:]))
-    network, _ = pretext.pretrain(seen, 16, loop.Schedule("", 150, 3e-3, 0), CPU)
+    network, _ = pretext.pretrain(seen, 16, loop.Schedule("", 500, 3e-3, 0), CPU)
     marks = pretext.marks(network, unseen.exam(128))
     assert min(marks["order"], marks["match"]) > 0.8
     training, test = (Examples(pool.stretches, np.arange(len(pool.stretches)) % 2) for pool in (seen, unseen))
@@ -142,6 +192,47 @@ def test_both_tasks_are_learnt_and_hold_on_other_videos(stripes, monkeypatch):
     assert model.chances(test.stretches).argmax(axis=1).tolist() == [0, 1]
     assert torch.equal(network.motion.convolutions[0].weight, before)
     assert not torch.equal(model.tower.convolutions[0].weight, before)
+
+
+def wandering(path, seed, way, frames=12):
+    """A patch that moves over a wall."""
+    wall, patch = texture(48, 48, 2 * seed), texture(18, 18, 2 * seed + 1)
+    pictures = np.tile(wall, (frames, 1, 1))
+    for number, picture in enumerate(pictures):
+        left, top = 15 + (number - frames // 2) * np.array(way)
+        picture[top : top + 18, left : left + 18] = patch
+    with store.create(path, "footage", {"stamp": path.name}) as file:
+        write_frames(file, iter(pictures[..., None].repeat(3, axis=3)), frames, (48, 48), MeanColour())
+        file["shots"] = [[0, frames - 1]]
+    return Footage.at(path)
+
+
+@pytest.fixture(scope="module")
+def patches(tmp_path_factory):
+    """Going left and right by turns."""
+    folder = tmp_path_factory.mktemp("patches")
+    return [wandering(folder / f"{seed}.h5", seed, [seed % 2 * 2 - 1, 0]) for seed in range(16)]
+
+
+def test_the_flow_is_learnt_and_holds_on_other_videos(patches, monkeypatch):
+    monkeypatch.setattr(loop, "POINTS", 1)
+    seen, unseen = (pretext.Pool.of(videos, 24) for videos in (patches[:12], patches[12:]))
+    network, _ = pretext.pretrain(seen, 16, loop.Schedule("", 300, 1e-2, 0), CPU)
+    asked = next(unseen.exam())
+    maps, _ = network.maps(clips.differences(asked.clips.frames, CPU))
+    error = network.flow_error(maps, torch.from_numpy(asked.movements), torch.from_numpy(asked.clips.crops))
+    assert error < 0.8
+
+
+def test_classes_that_mirror_each_other_are_told_apart(patches, monkeypatch):
+    monkeypatch.setattr(loop, "POINTS", 1)
+    torch.manual_seed(0)
+    training, test = (
+        Examples([Stretch(one, 0, 11) for one in videos], np.arange(len(videos)) % 2)
+        for videos in (patches[:12], patches[12:])
+    )
+    model, _ = fine_tune(MotionTower(24), 2, training, test, 16, loop.Schedule("", 200, 3e-3, 0), CPU)
+    assert model.chances(test.stretches)[range(4), test.labels].min() > 0.7
 
 
 def test_a_killed_run_resumes_and_ends_as_a_whole_one_does(stripes, tmp_path, monkeypatch):
@@ -308,5 +399,13 @@ def test_the_workflow_compares_both_starts_and_redoes_only_what_changed(tmp_path
     project.run("video_level/map.json")
     with store.read(project.results / "features" / "007.h5") as file:
         assert np.linalg.norm(file["tower"], axis=1) == pytest.approx(np.ones(len(file["features"])))
+    predict = ["predict", "results/own/video_level/model.h5", "videos/test1.mp4", "--out", "found"]
+    predict += ["--backbone", "tiny:describe", "--min-score", "0"]
+    assert warm.actloc(tmp_path, predict, []).returncode == 0
+    predicted, tubes = (
+        pd.read_csv(folder / "tubes.csv") for folder in (tmp_path / "found", project.results / "video_level")
+    )
+    assert predicted.score.max() == pytest.approx(tubes.score[tubes.video == "test1"].max(), abs=1e-3)
     save_weights(MotionTower(SIZE), weights)
+    assert "motion.safetensors" in warm.actloc(tmp_path, predict, []).stdout
     assert {kind for kind, _ in project.run("video_level/map.json")[1]} == {"features"}

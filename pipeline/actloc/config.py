@@ -143,16 +143,16 @@ class Pretraining(Section):
     spatial: Location = "timm/resnet18.a1_in1k"
     size: Annotated[int, Field(ge=16, le=448)] | None = None
     unlabelled: Annotated[list[Location], OneOrMore] = []
-    steps: Count = 8000
-    batch: Annotated[int, Field(ge=4, le=512)] = 64
+    steps: Count = 24000
+    batch: Annotated[int, Field(ge=4, le=512)] = 32
     rate: Positive = 3e-3
 
 
 class Recognition(Section):
     seeds: Count = 3
-    steps: Count = 10000
+    steps: Count = 15000
     batch: Annotated[int, Field(ge=2)] = 32
-    rate: Positive = 3e-3
+    rate: Positive = 1e-3
     decay: Annotated[float, Field(ge=0, le=10)] = 0.5
 
 

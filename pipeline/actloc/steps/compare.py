@@ -14,7 +14,8 @@ from actloc.progress import say
 from actloc.report.page import render_recognition
 from actloc.steps import Machine, material, notes
 from actloc.twostream.comparison import compare
-from actloc.twostream.pretext import Pool, load_pretext, marks
+from actloc.twostream.heads import load_pretext
+from actloc.twostream.pretext import Pool, marks
 from actloc.twostream.stills import REMEDIES, USED, learn_stills
 from actloc.workflow.jobs import Job
 from actloc.workflow.two_stream import COMPARISON, STARTS, seeds_of

@@ -9,8 +9,8 @@ import pandas as pd
 
 from actloc.files import digest, read_json
 from actloc.labels.table import read_table
-from actloc.twostream.clips import Footage
 from actloc.twostream.examples import Labelled, labelled
+from actloc.twostream.stored import Footage
 from actloc.workflow.jobs import Job
 
 

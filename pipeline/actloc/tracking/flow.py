@@ -57,9 +57,14 @@ def steps(frames: Iterable[tuple[int, float, np.ndarray]], size: tuple[int, int]
     return spread(lambda pair: _step(*pair), pairs(), STEPS_AT_ONCE)
 
 
-def dense_flow(source: np.ndarray, target: np.ndarray, finest_scale: int) -> np.ndarray:
+def dense_flow(
+    source: np.ndarray,
+    target: np.ndarray,
+    finest_scale: int,
+    preset: int = cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST,
+) -> np.ndarray:
     """From each pixel of one grey picture to its place in the other. Scale 1 is half the size of scale 0."""
-    matcher = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    matcher = cv2.DISOpticalFlow.create(preset)
     matcher.setFinestScale(finest_scale)
     return np.asarray(matcher.calc(source, target, None))
 

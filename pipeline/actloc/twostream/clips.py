@@ -1,141 +1,98 @@
 """Drawing clips from stored footage, and turning them into stacks of differences."""
 
-import math
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
 
-from actloc import store
+from actloc.twostream.stored import Stretch
 
 CLIP_FRAMES = 70
 SHOWN = 6  # frames of a clip, evenly spaced
-MARGIN = 4 / 3  # a stored frame's shorter side over the tower's input, which leaves room to crop
-LEAST_STORED = 64  # pixels, so that a small tower's crops are not blurred
 SHORTEST = 0.4  # a drawn clip's length, as a share of the longest that fits
 TIGHTEST = 0.35  # a drawn crop's side, as a share of the frame's
+PAN, JITTER = 0.6 / 48, 0.2 / 48  # of a crop's side, from one frame shown to the next, in the worst shake
 NOISE = 1.0  # grey levels: a clip that changes by less is not amplified to look like motion
-
-
-def grey_size(width: int, height: int, size: int) -> tuple[int, int]:
-    scale = max(size * MARGIN, LEAST_STORED) / min(width, height)
-    return round(width * scale), round(height * scale)
-
-
-def to_grey(frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    return cv2.resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA)
-
-
-@dataclass(frozen=True, slots=True)
-class Footage:
-    """One video's file. Frames are read by their offset, which spares opening it as HDF5 for each clip."""
-
-    path: Path
-    stamp: str  # the same for two videos only if their files are
-    frames: int
-    height: int
-    width: int
-    shots: np.ndarray
-    stills: int
-    dimensions: int
-    grid_shape: tuple[int, ...]
-    offsets: tuple[int, ...]  # of the frames, the vectors and the grids
-
-    @classmethod
-    def at(cls, path: Path) -> Self:
-        with store.read(path, "footage") as file:
-            grey, vectors, grids = arrays = file["grey"], file["vectors"], file["grids"]
-            offsets = tuple(array.id.get_offset() for array in arrays)
-            (frames, height, width), (stills, dimensions) = grey.shape, vectors.shape
-            stamp, shots = file.attrs["stamp"], file["shots"][:]
-            return cls(
-                path, stamp, frames, height, width, shots, stills, dimensions, grids.shape[1:], offsets
-            )
-
-    def grey(self, numbers: Sequence[int]) -> list[np.ndarray]:
-        return self._read(self.offsets[0], (self.height, self.width), np.uint8, numbers)
-
-    def vector(self, still: int) -> np.ndarray:
-        return self._read(self.offsets[1], (self.dimensions,), np.float32, [still])[0]
-
-    def grid(self, still: int) -> np.ndarray:
-        return self._read(self.offsets[2], self.grid_shape, np.float16, [still])[0]
-
-    def _read(self, offset: int, shape: tuple[int, ...], kind: type, rows: Sequence[int]) -> list[np.ndarray]:
-        length = math.prod(shape) * np.dtype(kind).itemsize
-        file = os.open(self.path, os.O_RDONLY)
-        try:
-            return [np.ndarray(shape, kind, os.pread(file, length, offset + row * length)) for row in rows]
-        finally:
-            os.close(file)
-
-    def still_near(self, frame: float) -> int:
-        return min(int((frame + 0.5) * self.stills / self.frames), self.stills - 1)
-
-
-class Stretch(NamedTuple):
-    """The frames that a clip may be drawn from."""
-
-    footage: Footage
-    first: int
-    last: int
+# A view is seven shares: a clip's length and time, its crop's width, height and place, and its mirroring.
+STRIDES = np.sqrt([2, 3, 5, 7, 11, 13, 17])  # their multiples spread evenly over all views
 
 
 class Clips(NamedTuple):
     frames: np.ndarray  # (clips, SHOWN, size, size) bytes
-    stills: list[int]  # the nearest to each clip's centre
+    numbers: np.ndarray  # (clips, SHOWN): which frames of the video those are
     crops: np.ndarray  # left, top, right and bottom, as shares of the frame. A mirrored one's right is less
+
+    def reordered(self, orders: np.ndarray) -> "Clips":
+        chosen = np.arange(len(orders))[:, None], orders
+        return Clips(self.frames[chosen], self.numbers[chosen], self.crops)
+
+
+def viewed(stretches: Sequence[Stretch], size: int, view: int) -> Clips:
+    """The same view of each. The first is central, and of middling length and crop."""
+    return _cut(stretches, size, np.tile((0.5 + view * STRIDES) % 1, (len(stretches), 1)))
 
 
 def drawn(stretches: Sequence[Stretch], size: int, random: np.random.Generator) -> Clips:
-    """A clip from each, of any length, time and crop, and mirrored or inverted half of the time."""
-    choices = random.random((len(stretches), 6))
-    choices[:, 0] = SHORTEST + (1 - SHORTEST) * choices[:, 0]
-    choices[:, 2:4] = TIGHTEST + (1 - TIGHTEST) * choices[:, 2:4]
-    frames, stills, crops = _cut(stretches, size, choices.tolist())
-    mirrored, inverted = random.random((2, len(frames))) < 0.5
-    if mirrored.any():
-        frames[mirrored] = cv2.flip(frames[mirrored].reshape(-1, size), 1).reshape(-1, *frames.shape[1:])
-        crops[mirrored] = crops[mirrored][:, [2, 1, 0, 3]]
-    frames[inverted] = ~frames[inverted]
-    return Clips(frames, stills, crops)
+    return _cut(stretches, size, random.random((len(stretches), len(STRIDES))))
 
 
-def centred(stretches: Sequence[Stretch], size: int, when: float = 0.5) -> Clips:
-    """A clip from each, of the middling length and crop. `when` goes from 0, the earliest, to 1."""
-    side = (1 + TIGHTEST) / 2
-    return _cut(stretches, size, [[(1 + SHORTEST) / 2, when, side, side, 0.5, 0.5]] * len(stretches))
+def disturbed(stretches: Sequence[Stretch], size: int, random: np.random.Generator) -> Clips:
+    """For training: half as if the camera shook, and most in other tones. Neither changes what moves."""
+    count = len(stretches)
+    pans = (np.arange(SHOWN)[:, None] - (SHOWN - 1) / 2) * random.normal(0, PAN, (count, 1, 2))
+    strengths = random.uniform(-1, 1, (count, 1, 1)).clip(0)
+    shakes = strengths * (pans + random.normal(0, JITTER, (count, SHOWN, 2)))
+    clips = _cut(stretches, size, random.random((count, len(STRIDES))), shakes)
+    for frames, tones in zip(clips.frames.reshape(count, -1, size), _tones(count, random), strict=True):
+        cv2.LUT(frames, tones, frames)
+    return clips
 
 
-def _cut(stretches: Sequence[Stretch], size: int, choices: list[list[float]]) -> Clips:
-    clips = np.empty((len(stretches), SHOWN, size, size), np.uint8)
-    stills, crops = [], []
-    for clip, (footage, first, last), choice in zip(clips, stretches, choices, strict=True):
-        length, when, wide, high, across, down = choice
-        longest = min(CLIP_FRAMES - 1, last - first)
-        # A whole step, or uneven gaps would look like a swap.
-        step = min(max(round(length * longest / (SHOWN - 1)), 1), max(longest // (SHOWN - 1), 1))
-        start = first + round(when * max(last - first - step * (SHOWN - 1), 0))
-        numbers = [min(start + index * step, last) for index in range(SHOWN)]
-        stills.append(footage.still_near((numbers[0] + numbers[-1]) / 2))
-        width, height = round(wide * footage.width), round(high * footage.height)
-        left, top = round(across * (footage.width - width)), round(down * (footage.height - height))
-        for frame, scaled in zip(footage.grey(numbers), clip, strict=True):
-            cv2.resize(frame[top : top + height, left : left + width], (size, size), scaled)
-        right, bottom = (left + width) / footage.width, (top + height) / footage.height
-        crops.append((left / footage.width, top / footage.height, right, bottom))
-    return Clips(clips, stills, np.array(crops, np.float32))
+def _tones(count: int, random: np.random.Generator) -> np.ndarray:
+    """What each grey level becomes: half follow a stretch of a sine wave, and a quarter are inverted."""
+    levels = np.linspace(0, 1, 256)
+    waves = np.sin(levels * random.uniform(1, 7, (count, 1)) + random.uniform(0, 2 * np.pi, (count, 1)))
+    waves = (waves - waves.min(axis=1, keepdims=True)) / np.ptp(waves, axis=1, keepdims=True)
+    tones = np.choose(random.integers(4, size=(count, 1)), [waves, waves, 1 - levels, levels])
+    return np.rint(255 * tones).astype(np.uint8)
 
 
-def swap_neighbours(frames: np.ndarray, which: np.ndarray, random: np.random.Generator) -> None:
-    """Puts the clips with these numbers out of order."""
-    at = random.integers(SHOWN - 1, size=len(which))
-    frames[which, at], frames[which, at + 1] = frames[which, at + 1], frames[which, at]
+def _cut(
+    stretches: Sequence[Stretch], size: int, views: np.ndarray, shakes: np.ndarray | None = None
+) -> Clips:
+    sides = TIGHTEST + (1 - TIGHTEST) * views[:, 2:4]
+    corners = views[:, 4:6] * (1 - sides)
+    crops = np.hstack([corners, corners + sides])
+    crops = np.where(views[:, 6:] > 0.5, crops[:, [2, 1, 0, 3]], crops)
+    spans = (crops[:, 2:] - crops[:, :2])[:, None]
+    starts = crops[:, None, :2] + spans * (np.zeros((SHOWN, 2)) if shakes is None else shakes)
+    # From a clip's pixels to its video's, for each frame.
+    stored = np.array([stretch.footage.arrays["grey"].shape[:0:-1] for stretch in stretches])[:, None]
+    scales, maps = spans * stored / size, np.zeros((len(stretches), SHOWN, 2, 3))
+    maps[..., [0, 1], [0, 1]], maps[..., 2] = scales, starts * stored + (scales - 1) / 2
+
+    numbers = [
+        _spaced(stretch, *view) for stretch, view in zip(stretches, views[:, :2].tolist(), strict=True)
+    ]
+    clips, flags = (
+        np.empty((len(stretches), SHOWN, size, size), np.uint8),
+        cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+    )
+    for stretch, shown, clip, ways in zip(stretches, numbers, clips, maps, strict=True):
+        for frame, cropped, way in zip(stretch.footage.read("grey", shown), clip, ways, strict=True):
+            cv2.warpAffine(frame, way, (size, size), cropped, flags, cv2.BORDER_REPLICATE)
+    return Clips(clips, np.array(numbers), crops.astype(np.float32))
+
+
+def _spaced(stretch: Stretch, length: float, when: float) -> list[int]:
+    """By a whole step, or uneven gaps would look like a swap."""
+    room, gaps = stretch.last - stretch.first, SHOWN - 1
+    longest = min(CLIP_FRAMES - 1, room)
+    step = max(min(round((SHORTEST + (1 - SHORTEST) * length) * longest / gaps), longest // gaps), 1)
+    start = stretch.first + round(when * max(room - step * gaps, 0))
+    return [min(start + index * step, stretch.last) for index in range(SHOWN)]
 
 
 def differences(frames: np.ndarray, device: torch.device) -> torch.Tensor:

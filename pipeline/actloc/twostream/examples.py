@@ -12,7 +12,8 @@ from actloc.errors import UserError
 from actloc.files import digest
 from actloc.labels import instances
 from actloc.labels.columns import INSTANCE
-from actloc.twostream.clips import CLIP_FRAMES, Footage, Stretch
+from actloc.twostream.clips import CLIP_FRAMES
+from actloc.twostream.stored import Footage, Stretch
 from actloc.video.catalog import without_extension
 
 ON_CURVE = 300  # examples at most

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from actloc.twostream.clips import Stretch
 from actloc.twostream.examples import Examples
 from actloc.twostream.loop import History, Schedule, train
-from actloc.twostream.recognition import VIEWS
+from actloc.twostream.stored import Stretch
 
 BATCH, RATE = 64, 1e-2
 STEPS, PASSES = 400, 10  # whichever is more
+TIMES = (0.0, 0.25, 0.5, 0.75, 1.0)  # when in a stretch the frames are that its answer rests on
 
 
 class Remedies(NamedTuple):
@@ -39,8 +39,8 @@ class StillClassifier(nn.Sequential):
         )
 
     @torch.no_grad()
-    def chances(self, stretches: Sequence[Stretch], views: Sequence[float] = VIEWS) -> np.ndarray:
-        seen = [self(_vectors(stretches, [when] * len(stretches))).softmax(1) for when in views]
+    def chances(self, stretches: Sequence[Stretch], times: Sequence[float] = TIMES) -> np.ndarray:
+        seen = [self(_vectors(stretches, [when] * len(stretches))).softmax(1) for when in times]
         return torch.stack(seen).mean(0).numpy()
 
 
@@ -49,7 +49,7 @@ def learn_stills(
 ) -> tuple[StillClassifier, History]:
     """One linear layer, so always on the CPU. `test` is only drawn on the curve."""
     torch.manual_seed(seed)
-    model = StillClassifier(training.stretches[0].footage.dimensions, classes, remedies.dropout)
+    model = StillClassifier(training.stretches[0].footage.channels("vectors"), classes, remedies.dropout)
     shown = {"train": training.some(), "test": test.some()}
 
     def draw(random: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
@@ -70,7 +70,7 @@ def learn_stills(
 
 def _vectors(stretches: Sequence[Stretch], times: Sequence[float]) -> torch.Tensor:
     vectors = [
-        footage.vector(footage.still_near(first + when * (last - first)))
+        footage.still_near("vectors", first + when * (last - first))
         for (footage, first, last), when in zip(stretches, times, strict=True)
     ]
     return torch.from_numpy(np.stack(vectors))

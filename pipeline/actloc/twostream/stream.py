@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import cv2
 import h5py
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from actloc.features.pooling import box_weights
 from actloc.features.tracklets import Tracklets
 from actloc.features.units import time_units
 from actloc.tubes import Tubes
-from actloc.twostream.clips import SHOWN, differences, to_grey
+from actloc.twostream.clips import SHOWN, differences
 from actloc.twostream.tower import load_tower
 from actloc.video.frames import read_frames
 from actloc.video.timeline import Timeline
@@ -53,7 +54,7 @@ class MotionStream:
             held = {number: frame for number, frame in held.items() if number >= clip[0]}
             while clip[-1] not in held:
                 number, frame = next(coming)
-                held[number] = to_grey(frame, size)
+                held[number] = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
             stack = differences(np.stack([held[number] for number in clip])[None], self.device)
             [grid] = self.convolutions(stack).cpu().numpy()
             rows = tracklets.between(unit, unit)

@@ -23,7 +23,7 @@ class MotionTower(nn.Module):
         super().__init__()
         self.size, scale, full = size, min(size / PUBLISHED_SIZE, 1), size >= 128
         one, two, three, four, five = (8 * max(round(width * scale / 8), 1) for width in WIDTHS)
-        self.width = five  # of the last convolution
+        self.width, self.width_before = five, four  # of the last convolution, and of its input
         pool = nn.MaxPool2d(3, 2) if full else nn.MaxPool2d(2, ceil_mode=True)
         self.convolutions = nn.Sequential(
             *_layer(nn.Conv2d(SHOWN - 1, one, *((11, 4, 0) if full else (5, 2, 2)), bias=False), pool),

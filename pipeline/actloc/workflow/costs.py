@@ -98,7 +98,7 @@ def _looking(step: str, settings: dict[str, Any]) -> Looking:
     if step == "features":
         return Looking(1200, 100, lambda video: 0.11 * (8 + video.duration / 0.32))
     if step == "footage":
-        return Looking(800, 100, lambda video: 0.004 * video.frames)
+        return Looking(800, 100, lambda video: 0.007 * video.frames)
     if step == "link":
         return Looking(200, 50, lambda video: 0.012 * video.frames)
     return Looking(100, 20, lambda video: 0.001 * video.frames)

@@ -55,9 +55,9 @@ STEPS = {
     "localize": Step(2, ("features", "imported", "box_scale", "prior", "training", "localization")),
     "evaluate": Step(2, (*SOURCE, *VISION, *LEARNING, "localization", "evaluation")),
     "spatial": Step(2, ("device", "pretraining.spatial", "pretraining.size")),
-    "footage": Step(2, (), "footage"),
-    "pretrain": Step(2, ("seed", "pretraining.steps", "pretraining.batch", "pretraining.rate")),
-    "recognise": Step(2, ("recognition.steps", "recognition.batch", "recognition.rate", "recognition.decay")),
+    "footage": Step(3, (), "footage"),
+    "pretrain": Step(3, ("seed", "pretraining.steps", "pretraining.batch", "pretraining.rate")),
+    "recognise": Step(3, ("recognition.steps", "recognition.batch", "recognition.rate", "recognition.decay")),
     "compare": Step(1, ("seed", "recognition.seeds")),
     "report": Step(2, ("format", "labels", "evaluation")),
 }
