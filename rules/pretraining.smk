@@ -19,7 +19,7 @@ rule spatial:
 
 
 rule footage:
-    """Small grey frames of each video, and the frozen tower's vectors of a few."""
+    """Small grey frames of each video, their flow, and the frozen tower's vectors of a few."""
     input:
         unpack(wiring.two_stream("footage")),
         spatial="results/{dataset}/pretraining/spatial.json",
@@ -41,7 +41,7 @@ rule footage:
 
 
 rule pretrain:
-    """Teach the motion tower the order of frames, and which picture they go with."""
+    """Teach the motion tower the order of frames, which picture they go with, and what moves where."""
     input:
         unpack(wiring.two_stream("pretrain")),
         truth="results/{dataset}/truth.csv",

@@ -21,7 +21,7 @@ from actloc.twostream import clips, flow, heads, loop, pretext
 from actloc.twostream.comparison import compare
 from actloc.twostream.examples import Examples, Labelled, apart_from_test, labelled
 from actloc.twostream.footage import write_frames
-from actloc.twostream.recognition import fine_tune
+from actloc.twostream.recognition import VIEWS, fine_tune
 from actloc.twostream.spatial import SpatialTower, revision_of
 from actloc.twostream.stored import Footage, Stretch
 from actloc.twostream.stream import MotionStream
@@ -140,6 +140,27 @@ def test_a_still_scene_is_shaken_half_of_the_time_and_shown_in_other_tones(tmp_p
     assert [np.mean(tones == level) for level in (50, 205)] == pytest.approx([0.25, 0.25], abs=0.1)
 
 
+def test_the_views_of_a_stretch_begin_at_its_centre_and_cover_it(tmp_path):
+    stretch = Stretch(counting(tmp_path / "a.h5", 201), 0, 200)
+    views = [clips.viewed([stretch], SIZE, view) for view in range(VIEWS)]
+    crops, times = np.vstack([one.crops for one in views]), [one.numbers.mean() for one in views]
+    assert (times[0], *crops[0]) == pytest.approx([100, 0.1625, 0.1625, 0.8375, 0.8375])
+    assert np.histogram(times, 4, (20, 180))[0].min() >= 6
+    assert np.mean(crops[:, 0] > crops[:, 2]) == pytest.approx(0.5, abs=0.1)
+
+
+def test_only_lessons_run_clips_backwards_and_they_train_every_layer(stripes):
+    pool = pretext.Pool.of(stripes, SIZE)
+    lesson, exam = pool.lesson(200, np.random.default_rng(0)), next(pool.exam())
+    for asked, share in ((lesson, 0.5), (exam, 0)):
+        steps = np.diff(asked.clips.numbers[asked.answers.diagonal() == 0])
+        assert not np.ptp(steps, axis=1).any()
+        assert np.mean(steps < 0) == pytest.approx(share, rel=0.3)
+    network = heads.PretextNetwork(SIZE, 3, 3)
+    lesson.answered(network)[1].backward()
+    assert all(weights.grad.any() for weights in network.parameters())
+
+
 def test_the_four_classes_are_what_was_done_and_weigh_the_same(tmp_path):
     videos = [counting(tmp_path / f"{name}.h5", 100, [[0, 49], [50, 52], [53, 99]]) for name in "abc"]
     pool, random = pretext.Pool.of(videos, SIZE), np.random.default_rng(0)
@@ -219,9 +240,10 @@ def test_the_flow_is_learnt_and_holds_on_other_videos(patches, monkeypatch):
     seen, unseen = (pretext.Pool.of(videos, 24) for videos in (patches[:12], patches[12:]))
     network, _ = pretext.pretrain(seen, 16, loop.Schedule("", 300, 1e-2, 0), CPU)
     asked = next(unseen.exam())
-    maps, _ = network.maps(clips.differences(asked.clips.frames, CPU))
+    maps, _ = network.motion.last_maps(clips.differences(asked.clips.frames, CPU))
     error = network.flow_error(maps, torch.from_numpy(asked.movements), torch.from_numpy(asked.clips.crops))
     assert error < 0.8
+    assert pretext.marks(network, unseen.exam(256))["order"] > 0.7
 
 
 def test_classes_that_mirror_each_other_are_told_apart(patches, monkeypatch):

@@ -118,6 +118,18 @@ def test_a_last_frame_may_be_held_for_seconds(tmp_path, name, codec):
     assert (len(timeline), timeline.damage) == (20, "")
 
 
+@pytest.mark.parametrize("codec", ["flv", "libx264"])
+def test_a_packet_that_swallows_the_rest_of_its_file_is_damage(tmp_path, codec):
+    path = write_noise(tmp_path / "a.flv", codec)
+    with av.open(str(path)) as container:
+        offsets = [packet.pos for packet in container.demux() if packet.size]
+    content = bytearray(path.read_bytes())
+    content[offsets[10] + 1] = 0x7F  # the first byte of its length
+    path.write_bytes(content)
+    with pytest.raises(UserError, match=r"is damaged: .*it ends at"):
+        decode(path)
+
+
 def test_a_recording_that_begins_long_before_a_key_frame_says_so(tmp_path):
     with av.open(str(tmp_path / "a.mkv"), "w") as container:
         stream = container.add_stream("libx264", 25, {"g": "50", "bf": "0"}, width=64, height=48)

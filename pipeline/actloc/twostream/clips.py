@@ -15,6 +15,7 @@ SHORTEST = 0.4  # a drawn clip's length, as a share of the longest that fits
 TIGHTEST = 0.35  # a drawn crop's side, as a share of the frame's
 PAN, JITTER = 0.6 / 48, 0.2 / 48  # of a crop's side, from one frame shown to the next, in the worst shake
 NOISE = 1.0  # grey levels: a clip that changes by less is not amplified to look like motion
+WARPING = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 # A view is seven shares: a clip's length and time, its crop's width, height and place, and its mirroring.
 STRIDES = np.sqrt([2, 3, 5, 7, 11, 13, 17])  # their multiples spread evenly over all views
 
@@ -62,27 +63,23 @@ def _tones(count: int, random: np.random.Generator) -> np.ndarray:
 def _cut(
     stretches: Sequence[Stretch], size: int, views: np.ndarray, shakes: np.ndarray | None = None
 ) -> Clips:
-    sides = TIGHTEST + (1 - TIGHTEST) * views[:, 2:4]
-    corners = views[:, 4:6] * (1 - sides)
+    timings, tightness, places, mirrored = np.split(views, [2, 4, 6], axis=1)
+    sides = TIGHTEST + (1 - TIGHTEST) * tightness
+    corners = places * (1 - sides)
     crops = np.hstack([corners, corners + sides])
-    crops = np.where(views[:, 6:] > 0.5, crops[:, [2, 1, 0, 3]], crops)
+    crops = np.where(mirrored > 0.5, crops[:, [2, 1, 0, 3]], crops)
     spans = (crops[:, 2:] - crops[:, :2])[:, None]
     starts = crops[:, None, :2] + spans * (np.zeros((SHOWN, 2)) if shakes is None else shakes)
     # From a clip's pixels to its video's, for each frame.
-    stored = np.array([stretch.footage.arrays["grey"].shape[:0:-1] for stretch in stretches])[:, None]
-    scales, maps = spans * stored / size, np.zeros((len(stretches), SHOWN, 2, 3))
-    maps[..., [0, 1], [0, 1]], maps[..., 2] = scales, starts * stored + (scales - 1) / 2
+    stored = np.array([stretch.footage.size for stretch in stretches])[:, None]
+    scales, warps = spans * stored / size, np.zeros((len(stretches), SHOWN, 2, 3))
+    warps[..., [0, 1], [0, 1]], warps[..., 2] = scales, starts * stored + (scales - 1) / 2
 
-    numbers = [
-        _spaced(stretch, *view) for stretch, view in zip(stretches, views[:, :2].tolist(), strict=True)
-    ]
-    clips, flags = (
-        np.empty((len(stretches), SHOWN, size, size), np.uint8),
-        cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-    )
-    for stretch, shown, clip, ways in zip(stretches, numbers, clips, maps, strict=True):
-        for frame, cropped, way in zip(stretch.footage.read("grey", shown), clip, ways, strict=True):
-            cv2.warpAffine(frame, way, (size, size), cropped, flags, cv2.BORDER_REPLICATE)
+    numbers = [_spaced(one, *timing) for one, timing in zip(stretches, timings.tolist(), strict=True)]
+    clips = np.empty((len(stretches), SHOWN, size, size), np.uint8)
+    for stretch, shown, clip, its_warps in zip(stretches, numbers, clips, warps, strict=True):
+        for frame, cropped, warp in zip(stretch.footage.read("grey", shown), clip, its_warps, strict=True):
+            cv2.warpAffine(frame, warp, (size, size), cropped, WARPING, cv2.BORDER_REPLICATE)
     return Clips(clips, np.array(numbers), crops.astype(np.float32))
 
 

@@ -34,11 +34,6 @@ class PretextNetwork(nn.Module):
         with torch.no_grad():
             self.squares.weight.zero_()[[OTHER_VIDEO, OTHER_VIDEO + OUT_OF_ORDER]] = 4 / EMBEDDING
 
-    def maps(self, stacks: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The feature maps of the last convolution but one, and of the last, which has three layers."""
-        before = self.motion.convolutions[:-3](stacks)
-        return before, self.motion.convolutions[-3:](before)
-
     def forward(self, maps: torch.Tensor, vectors: torch.Tensor) -> torch.Tensor:
         """Scores for every clip's last feature maps with every frame's vector: (clips, frames, 4)."""
         fused = self.motion.dense(maps)[:, None] - self.spatial(vectors)

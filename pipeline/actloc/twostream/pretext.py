@@ -53,7 +53,7 @@ class Questions:
                 self.weights,
             )
         )
-        before, maps = network.maps(differences(self.clips.frames, device))
+        before, maps = network.motion.last_maps(differences(self.clips.frames, device))
         scores = network(maps, vectors)
         losses = nn.functional.cross_entropy(scores.permute(0, 2, 1), answers, reduction="none")
         look, flow = network.look_error(maps, grids, crops), network.flow_error(before, moved, crops)

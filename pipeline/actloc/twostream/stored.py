@@ -40,6 +40,11 @@ class Footage:
     def frames(self) -> int:
         return self.arrays["grey"].shape[0]
 
+    @property
+    def size(self) -> tuple[int, int]:
+        _, height, width = self.arrays["grey"].shape
+        return width, height
+
     def channels(self, name: str) -> int:
         return self.arrays[name].shape[-1]
 

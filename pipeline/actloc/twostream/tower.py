@@ -47,6 +47,11 @@ class MotionTower(nn.Module):
     def forward(self, stacks: torch.Tensor) -> torch.Tensor:
         return self.dense(self.convolutions(stacks))
 
+    def last_maps(self, stacks: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The feature maps before the last convolution, and those after it, its norm and its ReLU."""
+        before = self.convolutions[:-3](stacks)
+        return before, self.convolutions[-3:](before)
+
 
 def save_weights(model: nn.Module, path: Path) -> None:
     weights = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}

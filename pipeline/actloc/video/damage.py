@@ -55,7 +55,8 @@ def losses(path: Path, times: np.ndarray, first: float, reached: float, rate: fl
         if packets and shared:
             reached, declared = packets.end, (container.duration or 0) / av.time_base
             # FLV counts the time that its last frame is held, which no packet tells. Its size does.
-            if container.metadata.get("filesize") == str(size) and size - packets.last_byte <= FRAMING:
+            filled = size - packets.last_byte <= FRAMING and not packets.cut_short
+            if filled and container.metadata.get("filesize") == str(size):
                 declared = reached
     found = _holes(packets, slack(reached, rate)) if packets and paused else []
     if packets and unmeasured:
