@@ -6,8 +6,9 @@ from actloc.steps import Machine
 from actloc.twostream.spatial import revision_of
 from actloc.twostream.tower import PUBLISHED_SIZE
 from actloc.workflow.jobs import Job
+from actloc.workflow.two_stream import CPU_SIZE
 
-CPU_SIZE, STILL_SIZE = 48, 224
+STILL_SIZE = 224
 
 
 def run(job: Job, machine: Machine) -> None:

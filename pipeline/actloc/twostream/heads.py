@@ -43,6 +43,7 @@ class PretextNetwork(nn.Module):
         """How badly each cell guesses what the spatial tower sees in its place."""
         guessed = self.guess(maps.permute(0, 2, 3, 1).flatten(0, 2))
         seen = self.standard(under_cells(grids, crops, maps.shape[-1]).flatten(0, 2))
+        # PyTorch's cosine_similarity divides every value, and this only each sum.
         lengths = torch.linalg.vector_norm(guessed, dim=1) * torch.linalg.vector_norm(seen, dim=1)
         return 1 - (torch.linalg.vecdot(guessed, seen) / lengths.clamp(min=1e-6)).mean()
 

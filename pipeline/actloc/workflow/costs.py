@@ -13,6 +13,7 @@ from actloc.files import read_json, sizes_and_dates
 from actloc.video.content import size_of
 from actloc.workflow.inventory import Inventory
 from actloc.workflow.jobs import Job
+from actloc.workflow.two_stream import CPU_SIZE
 
 if TYPE_CHECKING:
     from actloc.video.probe import Probe
@@ -152,7 +153,7 @@ def _of_training(job: Job, cores: int) -> Cost:
 
 def _tower_size(job: Job) -> int:
     record = job.folder / "pretraining" / "spatial.json"
-    return read_json(record)["size"] if record.exists() else 48
+    return read_json(record)["size"] if record.exists() else CPU_SIZE
 
 
 def _size(path: str | Path) -> int:

@@ -13,6 +13,7 @@ from actloc.workflow.jobs import Job
 
 COMPARISON = "recognition/comparison.json"
 STARTS = ("random", "pretrained")
+CPU_SIZE = 48  # of the motion tower's input
 UNLABELLED = ".unlabelled"  # begins the ids of such videos. No dataset's can, as hidden files are not videos.
 
 
