@@ -285,6 +285,23 @@ def test_a_killed_run_resumes_and_ends_as_a_whole_one_does(stripes, tmp_path, mo
     assert len(calls) == 7 + 6
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_learns_and_resumes_and_a_cpu_agrees_with_it(patches, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "POINTS", 1)
+    gpu, (seen, unseen) = torch.device("cuda"), (pretext.Pool.of(patches[at::2], 24) for at in (0, 1))
+    pretext.pretrain(seen, 16, loop.Schedule("", 150, 1e-2, 0, tmp_path / "state.h5"), gpu)
+    network, history = pretext.pretrain(seen, 16, loop.Schedule("", 300, 1e-2, 0, tmp_path / "state.h5"), gpu)
+    assert [point["step"] for point in history.curve] == [150, 300]
+    on_gpu, on_cpu = (pretext.marks(network.to(device), unseen.exam(256)) for device in (gpu, CPU))
+    assert on_gpu["order"] > 0.7
+    assert on_gpu == pytest.approx(on_cpu, rel=0.03)
+    examples = Examples([Stretch(one, 0, 11) for one in patches], np.arange(len(patches)) % 2)
+    model, _ = fine_tune(network.motion, 2, examples, examples, 16, loop.Schedule("", 200, 3e-3, 0), gpu)
+    chances = model.chances(examples.stretches)
+    assert chances.argmax(axis=1).tolist() == examples.labels.tolist()
+    assert chances == pytest.approx(model.cpu().chances(examples.stretches), abs=0.02)
+
+
 @pytest.mark.parametrize("ahead", [0, 2, 9])
 def test_prefetched_batches_come_in_order(ahead):
     assert list(loop._prefetched(str, range(3, 8), ahead)) == list("34567")
