@@ -62,7 +62,7 @@ class Bench:
         return measure.command(*ACTLOC, "run", RESULTS / target, "--cores", self.cores, *options, cwd=folder)
 
     @property
-    def small(self) -> "Bench":
+    def small(self) -> Bench:
         return Bench(self.root, False, self.cores, self.device, self.clips)
 
 
@@ -271,7 +271,7 @@ def described(videos: list[Path]) -> str:
 
 
 def on_every_frame(bench: Bench, videos: list[Path]) -> tuple[str, Cost]:
-    sample = sampled("every_frame", bench.device, *NETWORKS, *footage(bench.small)[1])
+    sample = sampled("every_frame", bench.device, *map(models.locate, NETWORKS), *footage(bench.small)[1])
     return "the models on every frame", scaled(sample, inputs.frames_in(videos))
 
 
@@ -331,7 +331,7 @@ def tune(bench: Bench) -> Iterator[Timing]:
     steps = bench.pick(1, 12)
     folder = bench.project("tune", footage(bench.small)[0], tuning={"level": "own", "steps": steps})
     ours = bench.run(folder, "temporal_3box/map.json", "--until", "tune")
-    theirs = scaled(sampled("fine_tune", bench.device, NETWORKS[0]), steps)
+    theirs = scaled(sampled("fine_tune", bench.device, models.locate(NETWORKS[0])), steps)
     yield Timing(f"{steps} step{'s' * (steps > 1)}", {"Snakemake": ours}, "transformers, on noise", theirs)
 
 

@@ -1,10 +1,13 @@
 """What reruns, and what does not. The tests share one project, and each leaves it up to date."""
 
 import os
+import selectors
 import shutil
+import socket
 from dataclasses import replace
 
 import h5py
+import huggingface_hub.constants
 import pandas as pd
 import pytest
 
@@ -125,6 +128,21 @@ def test_a_hub_models_folder_is_known_by_its_content(tmp_path):
         (tmp_path / name / "preprocessor_config.json").write_text(text)
         revisions.append(models.revision_of(str(tmp_path / name), tmp_path / name))
     assert revisions[0] == revisions[1] != revisions[2]
+
+
+def test_a_model_downloads_though_the_user_would_wait_for_years(tmp_path, monkeypatch):
+    def download(*_, local_files_only, **__):
+        if not local_files_only:
+            with selectors.DefaultSelector() as selector, socket.socket() as answering:
+                selector.register(answering, selectors.EVENT_WRITE)
+                selector.select(huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT)  # as the HTTP client waits
+            for name in ("config.json", "model.safetensors"):
+                (tmp_path / name).touch()
+        return tmp_path
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    assert models.locate("owner/name") == tmp_path
 
 
 def test_experiments_share_caches_up_to_the_first_stage_that_differs(project):

@@ -6,6 +6,8 @@ from pathlib import Path
 from actloc.errors import UserError, did_you_mean
 from actloc.files import digest, sha256
 
+LONGEST_WAIT = 86_400  # seconds
+
 
 def model_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.suffix in {".json", ".safetensors", ".bin"})
@@ -40,7 +42,10 @@ def revision_of(name: str, folder: Path) -> str:
 
 
 def _from_hub(repository: str, revision: str | None) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
+
+    # Some mirrors' users set a wait of years, which overflows the HTTP client's timer.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
 
     def snapshot(weights: str, offline: bool) -> Path:
         patterns = ["*.json", weights]
