@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import h5py
 import numpy as np
@@ -25,7 +25,6 @@ from actloc.solver import Bag, Constraints, Solution, feasible, solve
 CLASSES = 10
 FACTORS = 128  # shared causes, which correlate the features
 DALY_VIDEOS, DALY_TRACKLETS, PUBLISHED_STEPS = 310, 500_000, 30_000
-Result = TypeVar("Result")
 
 
 @dataclass
@@ -95,7 +94,7 @@ def temporal(video: Video) -> Constraints:
     return feasible(Constraints(allowed, bags))[0]
 
 
-def timed(work: Callable[[], Result]) -> tuple[Result, float, float]:
+def timed[Result](work: Callable[[], Result]) -> tuple[Result, float, float]:
     """The result, wall seconds and CPU seconds."""
     wall, cpu = time.perf_counter(), time.process_time()
     return work(), time.perf_counter() - wall, time.process_time() - cpu

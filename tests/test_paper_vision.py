@@ -194,7 +194,7 @@ def test_a_video_read_in_pieces_gives_the_features_of_the_whole(extractor, tmp_p
     frames = np.stack(list(two_stream.inputs(read_frames(path, (32, 16), range(length)))))
     whole = torch.from_numpy(frames[np.minimum(np.arange(length + -length % 4), length - 1)])
     parts = whole[None].permute(0, 4, 1, 2, 3).split([3, 2], dim=1)
-    maps = torch.cat(list(map(plainly, extractor.networks, parts)), dim=1)[0, :, :, 0].numpy()
+    maps = torch.cat(list(map(plainly, extractor.networks, parts, strict=True)), dim=1)[0, :, :, 0].numpy()
     per_box = maps[:, tracks.frames // 4, (tracks.boxes[:, 0] > 0).astype(int)].T
     assert features.shape == (len(cut), 1664) and (cut.unit == cut.start // 8).all()
     for row, track, unit in zip(features, cut.track, cut.unit, strict=True):

@@ -278,7 +278,7 @@ def test_a_killed_run_resumes_and_ends_as_a_whole_one_does(stripes, tmp_path, mo
     resumed, resumed_history = run("killed.h5")
     assert len(calls) == 7
     assert resumed_history.curve == history.curve
-    assert all(map(torch.equal, whole.state_dict().values(), resumed.state_dict().values()))
+    assert all(map(torch.equal, whole.state_dict().values(), resumed.state_dict().values(), strict=True))
 
     (tmp_path / "killed.h5").write_bytes((tmp_path / "killed.h5").read_bytes()[:-100] + bytes(100))
     assert run("killed.h5")[1].curve == history.curve

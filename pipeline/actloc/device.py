@@ -11,15 +11,12 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pathlib import Path
 from threading import Lock
-from typing import Generic, TypeVar
 
 import numpy as np
 import torch
 
 from actloc.errors import UserError
 from actloc.progress import say
-
-T = TypeVar("T")
 
 
 def chosen_device(name: str) -> torch.device:
@@ -60,7 +57,7 @@ def _wait_for_turn(gpu: str) -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)
 
 
-def batched(
+def batched[T](
     model: Callable[[np.ndarray], list[T]], device: torch.device, most: int
 ) -> Callable[[np.ndarray], list[T]]:
     """`model`, for many threads to call. On a CPU each runs it itself."""
@@ -72,7 +69,7 @@ def in_turns(device: torch.device) -> AbstractContextManager[object]:
     return nullcontext() if device.type == "cpu" else Lock()
 
 
-class Batcher(Generic[T]):
+class Batcher[T]:
     """Runs a model in one thread, on all that other threads have handed in meanwhile."""
 
     def __init__(self, model: Callable[[np.ndarray], list[T]], most: int) -> None:

@@ -38,7 +38,7 @@ def _files_at(place: Path) -> list[Path]:
 def _imports(file: Path) -> set[str]:
     try:
         nodes = list(ast.walk(ast.parse(file.read_bytes())))
-    except (SyntaxError, ValueError):  # importing it will say so
+    except SyntaxError, ValueError:  # importing it will say so
         return set()
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]

@@ -89,7 +89,7 @@ def _read_below(
     try:
         try:
             cells = read(numeric, len(header) + 1)
-        except (ValueError, pd.errors.ParserWarning):
+        except ValueError, pd.errors.ParserWarning:
             # With room for a decimal comma in every cell, so that all rows that are too long are found.
             cells = read([], 2 * len(header) + 1)
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:

@@ -69,12 +69,12 @@ class BagTable:
         rows, line = np.unique(self.cells[0], return_inverse=True)
         return _incidence(line, np.arange(len(line)), (len(rows), len(line)))
 
-    def select(self, keep: np.ndarray) -> "BagTable":
+    def select(self, keep: np.ndarray) -> BagTable:
         """The bags under a mask, numbered afresh."""
         entries = keep[self.bag]
         return BagTable(self.labels[keep], (np.cumsum(keep) - 1)[self.bag[entries]], self.row[entries])
 
-    def without_implied(self) -> "BagTable":
+    def without_implied(self) -> BagTable:
         """Drops each bag that contains another of its label, and all but the first of equal bags."""
         if not self.overlapping:
             return self

@@ -17,4 +17,4 @@ class Machine:
 
 def usable_cores() -> int:
     """A cluster's job may have fewer than its machine."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1

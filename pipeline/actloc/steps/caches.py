@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from actloc import boxes, config, store
 from actloc.features.seen import Seen
@@ -14,10 +14,8 @@ from actloc.tracking.tracks import Tracks
 from actloc.video.timeline import Timeline
 from actloc.workflow.jobs import Job
 
-T = TypeVar("T")
 
-
-class ByVideo(Mapping[str, T]):
+class ByVideo[T](Mapping[str, T]):
     """Loads a video's value each time that it is asked for, so that only one is in memory."""
 
     def __init__(self, videos: Iterable[str], load: Callable[[str], T]) -> None:

@@ -119,7 +119,7 @@ def _failures(do: Callable[[str], None], videos: Collection[str], workers: int) 
             do(video)
         except UserError as error:
             return str(error)
-        except (OSError, MemoryError):  # the machine's fault, which the next video would meet too
+        except OSError, MemoryError:  # the machine's fault, which the next video would meet too
             raise
         except Exception as error:  # ours or a library's, and often brought out by one odd video
             traceback.print_exc()

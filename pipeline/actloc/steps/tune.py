@@ -102,7 +102,7 @@ def _tune(
         raise
 
 
-def _learner(job: Job, machine: Machine, base: Mapping[str, Any], classes: list[str]) -> "Learner":
+def _learner(job: Job, machine: Machine, base: Mapping[str, Any], classes: list[str]) -> Learner:
     from actloc.device import claim_device
 
     subjects, device = job.settings["subjects"], claim_device(machine.device)

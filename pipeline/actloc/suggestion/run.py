@@ -59,7 +59,7 @@ def candidates(job: Job, model: Model, instances: dict[str, list[Instance]]) -> 
 def as_text(table: pd.DataFrame) -> str:
     lines = [COLUMNS[:-1], *table[COLUMNS[:-1]].astype(str).to_numpy().tolist()]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines)
 
 
 def write(path: Path, table: pd.DataFrame) -> None:

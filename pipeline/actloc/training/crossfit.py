@@ -48,7 +48,7 @@ class CrossFit:
         covariances = (
             _others(products) / self.counts[:, None, None] - self.means[..., None] * averages[:, None]
         )
-        weights = np.array(list(map(cho_solve, self.factors, covariances)), np.float32)
+        weights = np.array(list(map(cho_solve, self.factors, covariances, strict=True)), np.float32)
         biases = averages - np.einsum("fd,fdk->fk", self.means, weights)
         for rows in chunks(len(targets)):
             chunk = self.matrix[rows]

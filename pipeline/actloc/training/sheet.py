@@ -31,7 +31,7 @@ class Sheet:
         weakref.finalize(self, self._file.raw.close)
         self._file.truncate(size)
 
-    def like(self, width: int | None = None, dtype: type = np.float32) -> "Sheet":
+    def like(self, width: int | None = None, dtype: type = np.float32) -> Sheet:
         return Sheet(self.folder, len(self), width or self.shape[1], dtype)
 
     def __len__(self) -> int:

@@ -25,7 +25,7 @@ class Clips(NamedTuple):
     numbers: np.ndarray  # (clips, SHOWN): which frames of the video those are
     crops: np.ndarray  # left, top, right and bottom, as shares of the frame. A mirrored one's right is less
 
-    def reordered(self, orders: np.ndarray) -> "Clips":
+    def reordered(self, orders: np.ndarray) -> Clips:
         chosen = np.arange(len(orders))[:, None], orders
         return Clips(self.frames[chosen], self.numbers[chosen], self.crops)
 

@@ -45,13 +45,13 @@ class Examples:
     stretches: Sequence[Stretch]
     labels: np.ndarray
 
-    def take(self, which: np.ndarray) -> "Examples":
+    def take(self, which: np.ndarray) -> Examples:
         return Examples([self.stretches[index] for index in which], self.labels[which])
 
-    def some(self) -> "Examples":
+    def some(self) -> Examples:
         return self.take(np.random.default_rng(0).permutation(len(self.labels))[:ON_CURVE])
 
-    def batch(self, count: int, random: np.random.Generator) -> "Examples":
+    def batch(self, count: int, random: np.random.Generator) -> Examples:
         return self.take(random.integers(len(self.labels), size=count))
 
     def marks(self, chances: np.ndarray, prefix: str) -> dict[str, float]:

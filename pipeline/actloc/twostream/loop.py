@@ -3,7 +3,6 @@
 import io
 import math
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -113,8 +112,4 @@ def _prefetched(make: Callable[[int], Any], steps: range, ahead: int) -> Iterato
         yield from map(make, steps)
         return
     with ThreadPoolExecutor(ahead) as pool:
-        coming = deque(pool.submit(make, step) for step in steps[:ahead])
-        for step in steps:
-            if step + ahead in steps:
-                coming.append(pool.submit(make, step + ahead))
-            yield coming.popleft().result()
+        yield from pool.map(make, steps, buffersize=ahead)

@@ -73,7 +73,7 @@ def read_image(path: Path) -> av.VideoFrame:
         pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
     except Image.DecompressionBombError as error:
         raise limits.too_large(path) from error
-    except (OSError, ValueError, cv2.error):
+    except OSError, ValueError, cv2.error:
         pixels = None
     if pixels is None:
         raise UserError(f"{path}: cannot be read as an image")

@@ -58,7 +58,7 @@ def rate_of(folder: Path) -> float:
         return DEFAULT_RATE
     try:
         rate = float(Fraction(file.read_text("utf-8-sig").strip()))
-    except (OSError, ValueError, ArithmeticError):
+    except OSError, ValueError, ArithmeticError:
         rate = 0
     if not SLOWEST <= rate <= FASTEST:
         raise UserError(f"{file}: must hold only the frames per second, such as 30, 29.97 or 30000/1001")

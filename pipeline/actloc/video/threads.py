@@ -5,10 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 MOST = 64  # for one video
 
@@ -30,7 +26,7 @@ def available() -> int:
     return min(max(_current.count(), 1), MOST) if hasattr(_current, "count") else 1
 
 
-def spread(work: Callable[[T], R], items: Iterable[T], grain: int = 1) -> Iterator[R]:
+def spread[T, R](work: Callable[[T], R], items: Iterable[T], grain: int = 1) -> Iterator[R]:
     """`map`, with `grain` items to a thread at a time.
 
     Making the items, working on them and using the results take turns, so each can have all the threads.

@@ -41,7 +41,7 @@ class Looking(NamedTuple):
 
     shared: float  # megabytes: libraries and models
     each: float  # megabytes for each thread
-    seconds: Callable[["Probe"], float]  # of one core
+    seconds: Callable[[Probe], float]  # of one core
 
 
 # Megabytes and seconds to start, for a million rows of labels, and for a gigabyte of features.
@@ -106,7 +106,7 @@ def _looking(step: str, settings: dict[str, Any]) -> Looking:
 
 
 @cache
-def _sample(videos: tuple[str, ...]) -> list["Probe"]:
+def _sample(videos: tuple[str, ...]) -> list[Probe]:
     """The largest file, and others evenly down from it. The job itself names those that cannot be read."""
     from actloc.video.probe import probe
 

@@ -35,7 +35,7 @@ class Inventory:
     refusals: dict[str, str]
 
 
-def open_dataset(source: Mapping[str, Any], without: Collection[str] = ()) -> "Dataset":
+def open_dataset(source: Mapping[str, Any], without: Collection[str] = ()) -> Dataset:
     from actloc.labels.dataset import load_dataset
 
     videos, found = Path(source["videos"]), None

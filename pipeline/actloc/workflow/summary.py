@@ -40,7 +40,8 @@ def _table(results: Runs) -> str:
         title += (
             " (synthetic clips: this shows that the pipeline works, not how well it does on real footage)"
         )
-    return "\n".join([title, "", *("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)])
+    lines = (" | ".join(map(str.ljust, row, widths, strict=True)) for row in rows)
+    return "\n".join([title, "", *(f"| {line} |" for line in lines)])
 
 
 def _by_all_but_seed(results: Runs) -> list[Runs]:

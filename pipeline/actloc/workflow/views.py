@@ -21,7 +21,7 @@ class View:
     dataset: Settings
 
     @classmethod
-    def of(cls, settings: Settings, dataset: Settings, tuned_on: str | None) -> "View":
+    def of(cls, settings: Settings, dataset: Settings, tuned_on: str | None) -> View:
         def resolved(whole: Settings) -> Settings:
             tuning = whole.tuning.model_copy(update={"level": tuned_on}) if tuned_on else Tuning()
             return whole.model_copy(update={"tuning": tuning})

@@ -160,7 +160,7 @@ def _rate_of_setup(setup: str | bytes, data: Json) -> float:
     given = {name.casefold(): text for name, text in player.attrib.items()}.get("framerate", "")
     try:
         rate = float(data.get(given[1:], "") if given.startswith("$") else given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         rate = 0
     # As Label Studio takes it: what is not a number is the default, and under 1 is the length of a frame.
     return DEFAULT_RATE if not 0 < rate < math.inf else max(rate, 1 / rate)
