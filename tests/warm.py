@@ -12,6 +12,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import threading
 import traceback
 from pathlib import Path
 from types import SimpleNamespace
@@ -70,9 +71,12 @@ def _snakemake(_, command):
 
 
 class _Job:
+    forking = threading.Lock()  # filelock refuses a fork while another thread is in one
+
     def __init__(self, command, **_):
         words = shlex.split(command)
-        self.pid = os.fork()
+        with self.forking:
+            self.pid = os.fork()
         if not self.pid:
             _close_inherited_files()
             sys.argv, status = words[words.index("actloc") :], 1
