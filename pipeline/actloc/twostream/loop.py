@@ -56,7 +56,10 @@ def train(
         say(f"{schedule.title}: resuming after step {history.step} of {schedule.steps}")
     points = {math.ceil(schedule.steps * point / POINTS) for point in range(1, POINTS + 1)}
     steps = range(history.step, schedule.steps)
-    ahead = 0 if next(model.parameters()).device.type == "cpu" else torch.get_num_threads()
+    device = next(model.parameters()).device
+    # torch.manual_seed would record a stack trace at each step, for every kind of GPU that is not in use.
+    dropout = torch.default_generator if device.type == "cpu" else torch.cuda.default_generators[device.index]
+    ahead = 0 if device.type == "cpu" else torch.get_num_threads()
     batches = _prefetched(lambda step: draw(np.random.default_rng([schedule.seed, step])), steps, ahead)
     saved_at = time.monotonic()
     model.train()
@@ -64,7 +67,7 @@ def train(
         began = time.monotonic()
         batch = next(batches)
         history.loading += time.monotonic() - began
-        torch.manual_seed(schedule.seed * schedule.steps + step)
+        dropout.manual_seed(schedule.seed * schedule.steps + step)
         optimiser.param_groups[0]["lr"] = schedule.rate * _rate_share((step + 0.5) / schedule.steps)
         optimiser.zero_grad()
         loss = loss_of(batch)
