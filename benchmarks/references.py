@@ -19,6 +19,7 @@ from pytorch_i3d import InceptionI3d
 
 from actloc.features import i3d, two_stream
 from actloc.features.tvl1 import tvl1
+from actloc.network import read_checkpoint
 from actloc.video.frames import read_frames
 
 SHAPE = (112, 48, 64)  # frames, height and width: four pieces
@@ -40,7 +41,7 @@ def compare_networks(folder: Path, published: bool) -> None:
         port = InceptionI3d(400, in_channels=channels).eval()
         if not published:
             torch.save(random_weights(port), folder / file)
-        port.load_state_dict(torch.load(folder / file, weights_only=True))
+        port.load_state_dict(read_checkpoint(folder / file, two_stream.ADVICE))
         layers = port.VALID_ENDPOINTS[: port.VALID_ENDPOINTS.index("Mixed_4f") + 1]
         video = 2 * torch.rand(1, channels, *SHAPE) - 1
         theirs = torch.nn.Sequential(*map(port.get_submodule, layers))(video)

@@ -1,3 +1,4 @@
+import os
 import shutil
 from types import SimpleNamespace
 
@@ -358,14 +359,26 @@ def test_accuracy_by_seed_class_and_stream():
     assert found["rare_classes"]["motion"] == {"random": [0, 1], "pretrained": [1, 0]}
 
 
-def test_a_torchvision_model_loses_its_last_layer(monkeypatch):
-    model = torchvision.models.shufflenet_v2_x0_5()
-    monkeypatch.setattr(torchvision.models, "get_model", lambda *_, **__: model)
-    tower = SpatialTower("shufflenet_v2_x0_5", "", 96, CPU)
+def test_a_torchvision_model_loses_its_last_layer_and_its_file_runs_no_code(tmp_path, monkeypatch):
+    class Folder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    name, model = "shufflenet_v2_x0_5", torchvision.models.shufflenet_v2_x0_5()
+    path = tmp_path / "hub" / "checkpoints" / "shufflenetv2_x0.5-f707e7126e.pth"
+    path.parent.mkdir(parents=True)
+    torch.save({"conv1.0.weight": Folder()}, path)
+    with pytest.raises(UserError, match="something other than weights"):
+        revision_of(name)
+    assert not (tmp_path / "made").exists()
+    torch.save(model.state_dict(), path, _use_new_zipfile_serialization=False)
+    tower = SpatialTower(name, "", 96, CPU)
+    assert torch.equal(tower.model.conv1[0].weight, model.conv1[0].weight)
     vectors, grids = tower(np.random.default_rng(0).integers(0, 255, (2, 96, 96, 3), np.uint8))
     assert (vectors.shape, grids.shape) == ((2, 1024), (2, 3, 3, 1024))
     assert grids.mean(axis=(1, 2)) == pytest.approx(vectors, rel=0.01, abs=1e-4)
-    assert revision_of("alexnet") == "AlexNet_Weights.IMAGENET1K_V1"
+    assert revision_of(name) == "ShuffleNet_V2_X0_5_Weights.IMAGENET1K_V1"
     with pytest.raises(UserError, match="alexnet"):
         revision_of("alexnett")
 

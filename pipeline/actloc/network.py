@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file
 
 from actloc.errors import UserError, name_some
+from actloc.old_checkpoints import is_old, load_old
 
 
 def load_pretrained(model_class: Any, folder: Path) -> tuple[Any, Any]:
@@ -32,17 +33,37 @@ def load_pretrained(model_class: Any, folder: Path) -> tuple[Any, Any]:
     return model.eval().requires_grad_(False), processor
 
 
-def read_checkpoint(path: Path, advice: str) -> dict[str, torch.Tensor]:
-    """The weights in a state dict, alone or as torchvision's training scripts wrap it. It runs no code."""
+def torchvision_file(name: str, url: str) -> Path:
+    """Downloaded to PyTorch's cache, unless it is there."""
+    path = Path(torch.hub.get_dir(), "checkpoints", Path(url).name)
     try:
-        with torch.serialization.safe_globals([Namespace]):  # those scripts save their options too
-            saved = (
-                load_file(path)
-                if path.suffix == ".safetensors"
-                else torch.load(path, map_location="cpu", weights_only=True)
-            )
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            checksum = path.stem.rpartition("-")[2]  # how its SHA-256 begins
+            torch.hub.download_url_to_file(url, str(path), checksum, progress=False)
+    except (OSError, RuntimeError) as error:
+        raise UserError(
+            f"model {name}: could not be downloaded ({error}). Fetch {url} elsewhere, and save it as {path}."
+        ) from error
+    return path
+
+
+def read_saved(path: Path, advice: str) -> Any:
+    """What PyTorch or safetensors saved. It runs no code."""
+    try:
+        if path.suffix == ".safetensors":
+            return load_file(path)
+        if is_old(path):
+            return load_old(path)
+        with torch.serialization.safe_globals([Namespace]):  # training scripts save their options too
+            return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # torch raises many kinds, and its messages advise running the file's code
         raise UserError(f"{path}: is damaged, or holds something other than weights. {advice}") from error
+
+
+def read_checkpoint(path: Path, advice: str) -> dict[str, torch.Tensor]:
+    """The weights in a state dict, alone or as torchvision's training scripts wrap it."""
+    saved = read_saved(path, advice)
     weights = saved.get("model", saved) if isinstance(saved, dict) else None
     if not (isinstance(weights, dict) and all(map(torch.is_tensor, weights.values()))):
         raise UserError(f"{path}: holds no state dict. {advice}")

@@ -15,13 +15,12 @@ from actloc.device import claim_device
 from actloc.errors import UserError
 from actloc.files import read_json, sha256
 from actloc.models import subject_ids
-from actloc.network import fold_batch_norms, load_weights, read_checkpoint
+from actloc.network import fold_batch_norms, load_weights, read_checkpoint, torchvision_file
 from actloc.video.frames import fit
 from actloc.video.timeline import Timeline
 
 COCO = FasterRCNN_ResNet50_FPN_Weights.COCO_V1
-COCO_FILE = Path(COCO.url).name
-COCO_HASH = Path(COCO_FILE).stem.rpartition("-")[2]  # how its SHA-256 begins
+COCO_HASH = "258fb6c6"  # how its SHA-256 begins
 RESNETS = {6: "resnet50", 23: "resnet101", 36: "resnet152"}  # by the blocks of their third stage
 STRIDE = 32  # pixels, of the ResNet's last stage
 ADVICE = (
@@ -32,21 +31,11 @@ ADVICE = (
 
 def locate(name: str) -> Path:
     """A checkpoint file, or a folder with model.safetensors. `coco` is downloaded to PyTorch's cache."""
-    if name != "coco":
-        if not Path(name).exists():
-            raise UserError(f"{name}: no such file. {ADVICE}")
-        return Path(name)
-    path = Path(torch.hub.get_dir(), "checkpoints", COCO_FILE)
-    try:
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            torch.hub.download_url_to_file(COCO.url, str(path), COCO_HASH, progress=False)
-    except (OSError, RuntimeError) as error:
-        raise UserError(
-            f"model coco: could not be downloaded ({error}). "
-            f"Download {COCO.url} elsewhere and give the file as `detection.model`."
-        ) from error
-    return path
+    if name == "coco":
+        return torchvision_file(name, COCO.url)
+    if not Path(name).exists():
+        raise UserError(f"{name}: no such file. {ADVICE}")
+    return Path(name)
 
 
 def load(path: Path, subjects: list[str]) -> tuple[FasterRCNN, dict[int, str]]:

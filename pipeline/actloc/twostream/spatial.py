@@ -11,7 +11,7 @@ from torch import nn
 
 from actloc import models
 from actloc.errors import UserError, did_you_mean
-from actloc.network import load_weights, read_checkpoint
+from actloc.network import load_weights, read_checkpoint, read_saved, torchvision_file
 
 GRID = 7  # cells a side, at most
 ADVICE = "`pretraining.spatial` takes a timm model's hub name or folder, or a torchvision model's name."
@@ -90,13 +90,9 @@ def _from_torchvision(name: str) -> tuple[Any, dict[str, Any]]:
     from torchvision import models as zoo
 
     weights = _torchvision_weights(name)
-    try:
-        model = zoo.get_model(name, weights=weights, progress=False)
-    except OSError as error:
-        raise UserError(
-            f"model {name}: could not be downloaded ({error}). Save {weights.url} in "
-            f"{Path(torch.hub.get_dir(), 'checkpoints')}, or name a timm model instead."
-        ) from error
+    # torchvision's own reading of the file would run any code in it.
+    weights.get_state_dict = lambda **_: read_saved(torchvision_file(name, weights.url), ADVICE)
+    model = zoo.get_model(name, weights=weights)
     if linear := [path for path, layer in model.named_modules() if isinstance(layer, nn.Linear)]:
         model.set_submodule(linear[-1], nn.Identity())
     shown = weights.transforms()
