@@ -21,7 +21,7 @@ from actloc.features import i3d, two_stream
 from actloc.features.tracklets import Tracklets
 from actloc.features.tvl1 import tvl1
 from actloc.files import write_json
-from actloc.network import load_weights, read_checkpoint
+from actloc.network import load_pretrained, load_weights, read_checkpoint
 from actloc.tubes import Tubes
 from actloc.video.decode import decode
 from actloc.video.frames import read_frames
@@ -122,11 +122,21 @@ def test_a_checkpoint_from_before_zip_files_is_read_whole_or_refused(tmp_path):
     torch.manual_seed(0)
     weights, shared = torch.nn.BatchNorm1d(3).state_dict(keep_vars=True), torch.rand(4, 6)
     weights.update(all=shared, part=shared[1:, 2::2].T, half=shared.half(), none=torch.ones(0))
-    saved = {"model": weights, "args": argparse.Namespace(rate=0.1)}
+    weights.update(brain=shared.bfloat16(), small=torch.tensor([-1, 2], dtype=torch.int8))
+    optimiser = torch.optim.SGD([weights["weight"]])
+    saved = {
+        "model": weights,
+        "optimizer": optimiser.state_dict(),
+        "lr_scheduler": torch.optim.lr_scheduler.MultiStepLR(optimiser, [8]).state_dict(),
+        "args": argparse.Namespace(device=torch.device("cpu"), shape=shared.shape, tags={b"a"}),
+    }
     torch.save(saved, path := tmp_path / "a.pt", _use_new_zipfile_serialization=False)
     torch.testing.assert_close(read_checkpoint(path, ""), weights, rtol=0, atol=0)
     whole = path.read_bytes()
-    for length in range(len(whole) - 1, 0, -7):
+    (tmp_path / "pytorch_model.bin").write_bytes(whole)
+    with pytest.raises(UserError, match=r"Convert them to model\.safetensors"):
+        load_pretrained(None, tmp_path)
+    for length in range(len(whole) - 1, 0, -17):
         path.write_bytes(whole[:length])
         with pytest.raises(UserError, match="is damaged"):
             read_checkpoint(path, "")

@@ -372,6 +372,10 @@ def test_a_torchvision_model_loses_its_last_layer_and_its_file_runs_no_code(tmp_
     with pytest.raises(UserError, match="something other than weights"):
         revision_of(name)
     assert not (tmp_path / "made").exists()
+    for other in [], torch.nn.Linear(1, 1).state_dict():
+        torch.save(other, path)
+        with pytest.raises(UserError, match=f"holds no weights of {name}. Delete it"):
+            revision_of(name)
     torch.save(model.state_dict(), path, _use_new_zipfile_serialization=False)
     tower = SpatialTower(name, "", 96, CPU)
     assert torch.equal(tower.model.conv1[0].weight, model.conv1[0].weight)

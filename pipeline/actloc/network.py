@@ -17,6 +17,8 @@ def load_pretrained(model_class: Any, folder: Path) -> tuple[Any, Any]:
     """A model in inference mode and its image processor. Nothing in the folder is run as code."""
     from transformers import AutoImageProcessor, logging  # takes seconds; checkpoint files do without it
 
+    if not any(folder.glob("*.safetensors")) and any(map(is_old, folder.glob("pytorch_model*.bin"))):
+        raise UserError(f"{folder}: has weights from before PyTorch 1.6. Convert them to model.safetensors.")
     logging.set_verbosity_error()  # of its report only the missing weights matter, and they are checked here
     logging.disable_progress_bar()
     try:

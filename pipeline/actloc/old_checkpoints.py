@@ -17,11 +17,16 @@ TYPES = {
     "torch.DoubleStorage": torch.float64,
     "torch.FloatStorage": torch.float32,
     "torch.HalfStorage": torch.float16,
+    "torch.BFloat16Storage": torch.bfloat16,
     "torch.LongStorage": torch.int64,
     "torch.IntStorage": torch.int32,
+    "torch.ShortStorage": torch.int16,
+    "torch.CharStorage": torch.int8,
     "torch.ByteStorage": torch.uint8,
     "torch.BoolStorage": torch.bool,
 }
+# What training scripts save with their schedule and options. It is dropped.
+BESIDE_WEIGHTS = ("collections.Counter", "torch.device", "torch.Size", "__builtin__.set", "_codecs.encode")
 
 
 def is_old(path: Path) -> bool:
@@ -36,13 +41,13 @@ def load_old(path: Path) -> Any:
         if sorted(keys) != sorted(storages):
             raise pickle.UnpicklingError("its storages are not those of its tensors")
         for storage in map(storages.__getitem__, keys):
-            length = int.from_bytes(file.read(8), "little")
-            if length != len(storage) or file.readinto(storage.numpy().data) != storage.nbytes:
+            length, values = int.from_bytes(file.read(8), "little"), storage.view(torch.uint8).numpy()
+            if length != len(storage) or file.readinto(values.data) != storage.nbytes:
                 raise pickle.UnpicklingError("a storage is cut short")
     return content
 
 
-class _Unpickler(pickle.Unpickler):
+class _Unpickler(pickle._Unpickler):  # the compiled one takes as much memory as a damaged index asks for
     """Makes plain data, and tensors that view `storages`, which are filled afterwards."""
 
     def __init__(self, file: BinaryIO, storages: dict[str, torch.Tensor], room: int) -> None:
@@ -61,6 +66,7 @@ class _Unpickler(pickle.Unpickler):
             "torch._utils._rebuild_parameter": lambda values, *_: values,
             "collections.OrderedDict": OrderedDict,
             "argparse.Namespace": SimpleNamespace,
+            **dict.fromkeys(BESIDE_WEIGHTS, lambda *_: None),
         }[f"{module}.{name}"]
 
     def persistent_load(self, described: Any) -> torch.Tensor:

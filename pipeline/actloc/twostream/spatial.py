@@ -90,9 +90,12 @@ def _from_torchvision(name: str) -> tuple[Any, dict[str, Any]]:
     from torchvision import models as zoo
 
     weights = _torchvision_weights(name)
-    # torchvision's own reading of the file would run any code in it.
-    weights.get_state_dict = lambda **_: read_saved(torchvision_file(name, weights.url), ADVICE)
-    model = zoo.get_model(name, weights=weights)
+    file, advice = torchvision_file(name, weights.url), f"Delete it, or replace it with {weights.url}"
+    weights.get_state_dict = lambda **_: read_saved(file, advice)  # torchvision's own would run its code
+    try:
+        model = zoo.get_model(name, weights=weights)
+    except (RuntimeError, TypeError, ValueError, AttributeError) as error:
+        raise UserError(f"{file}: holds no weights of {name}. {advice}") from error
     if linear := [path for path, layer in model.named_modules() if isinstance(layer, nn.Linear)]:
         model.set_submodule(linear[-1], nn.Identity())
     shown = weights.transforms()
