@@ -229,6 +229,7 @@ def test_only_spans_that_meet_are_paired(little_memory):
 def test_plain_data_survives_a_pickle(tmp_path, protocol):
     arrays = [
         np.arange(6.0).reshape(2, 3).T,
+        np.arange(24).reshape(2, 3, 4).transpose(1, 0, 2),
         np.arange(3, dtype=">u2"),
         np.empty((0, 7)),
         np.array(["é", "ab"]),

@@ -34,15 +34,18 @@ def _dtype(name: str, *_: bool) -> np.dtype:
     return np.dtype(name, copy=True)
 
 
+def _array(data: bytes, dtype: np.dtype, shape: Any, order: Any, axes: Any = None) -> np.ndarray:
+    values = np.frombuffer(_bytes(data), dtype)
+    return values.reshape(shape, order=order) if axes is None else values.reshape(shape).transpose(axes)
+
+
 # What stands in for numpy's own constructors, which would make an array of any size or from any memory.
 MAKERS: dict[str, Any] = {
     "numpy.dtype": _dtype,
     "numpy.ndarray": None,  # it is only ever named
     "numpy._core.multiarray._reconstruct": lambda *_: np.empty(0),
     "numpy._core.multiarray.scalar": lambda dtype, data: np.frombuffer(_bytes(data), dtype)[0],
-    "numpy._core.numeric._frombuffer": lambda data, dtype, shape, order: np.frombuffer(
-        _bytes(data), dtype
-    ).reshape(shape, order=order),
+    "numpy._core.numeric._frombuffer": _array,
     "collections.OrderedDict": dict,
     # Python 3 writes bytes through these two when it pickles for Python 2.
     "_codecs.encode": _bytes,
