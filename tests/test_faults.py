@@ -8,6 +8,7 @@ import signal
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,9 +17,11 @@ from timm.models._hub import save_for_hf
 
 import faults
 import warm
-from actloc import config, store
+from actloc import config, models, store
 from actloc.demo.clips import write_video
 from actloc.errors import UserError, disk_errors
+from actloc.labels.formats import sources
+from actloc.video import images
 from actloc.workflow.locks import lock_job
 from actloc.workflow.views import View
 from faults import REPORT, TARGET, differences, during, signal_before_writing
@@ -241,6 +244,33 @@ def write_within(path, limit):
     with store.read(path) as file:
         assert all((file[name][:] == np.arange(1000)).all() for name in "abc")
     return True
+
+
+@pytest.mark.parametrize(
+    ("barred", "read"),
+    [
+        ("exports/b.json", lambda: sources.exports(Path("exports"))),
+        ("exports/more", lambda: sources.exports(Path("exports"))),
+        ("fps.txt", lambda: images.rate_of(Path("exports"))),
+        ("config.yaml", lambda: config.for_run([], {})),
+        ("exports/more", lambda: models.locate("exports/more")),
+    ],
+)
+def test_what_the_user_may_not_read_is_not_taken_for_absent(tmp_path, monkeypatch, barred, read):
+    def guarded(call, path, *given, **named):
+        """Permissions do not bind root, who may be running this."""
+        if str(path).endswith(barred):
+            raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        return call(path, *given, **named)
+
+    monkeypatch.chdir(tmp_path)
+    Path("exports/more").mkdir(parents=True)
+    for file in "exports/a.json", "exports/b.json", "fps.txt", "config.yaml":
+        Path(file).touch()
+    for name in "stat", "scandir":
+        monkeypatch.setattr(os, name, partial(guarded, getattr(os, name)))
+    with pytest.raises(UserError, match=f"{barred}: Permission denied"), disk_errors():
+        read()
 
 
 def test_wherever_a_write_fails_hdf5_leaves_no_file_and_says_why(tmp_path):

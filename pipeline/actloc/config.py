@@ -17,6 +17,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from actloc.config_file import read_config
 from actloc.errors import UserError, did_you_mean
+from actloc.files import unbarred
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -235,7 +236,7 @@ def defaults() -> dict[str, Any]:
 def for_run(files: Iterable[Path], overrides: Mapping[str, Any]) -> Config:
     """./config.yaml over the defaults, then each --configfile, then what --config says."""
     # In the checkout, ./config.yaml is the defaults, which must not beat a recipe.
-    own = LOCAL.exists() and not LOCAL.samefile(workflow_folder() / LOCAL)
+    own = unbarred(LOCAL).exists() and not LOCAL.samefile(workflow_folder() / LOCAL)
     return load(reduce(overlay, [*map(read_config, [*[LOCAL] * own, *files]), overrides], {}))
 
 

@@ -29,6 +29,17 @@ def atomic(path: Path) -> Iterator[Path]:
             partial.unlink()
 
 
+def unbarred(path: Path) -> Path:
+    """`path`, unless the user may not look at it. To `exists` and its kin, such a path is simply absent."""
+    try:
+        path.stat()
+    except PermissionError:
+        raise
+    except OSError, ValueError:
+        pass
+    return path
+
+
 def remove_partial_files(folder: Path) -> None:
     """What killed jobs left half written."""
     for parent, _, names in os.walk(folder):

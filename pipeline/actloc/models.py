@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from actloc.errors import UserError, did_you_mean
-from actloc.files import digest, sha256
+from actloc.files import digest, sha256, unbarred
 
 LONGEST_WAIT = 86_400  # seconds
 
@@ -24,7 +24,7 @@ def has_weights(folder: Path) -> bool:
 
 def locate(name: str, revision: str | None = None) -> Path:
     """The folder of a model: a folder itself, or `owner/name[@revision]` on the Hugging Face hub."""
-    if Path(name).is_dir():
+    if unbarred(Path(name)).is_dir():
         folder = Path(name)
     else:
         repository, _, pinned = name.partition("@")

@@ -5,6 +5,7 @@ import typer
 
 from actloc.cli import app
 from actloc.errors import UserError
+from actloc.files import unbarred
 
 
 @app.command()
@@ -21,7 +22,7 @@ def inspect(
     """Show what a cached file holds and how it was made."""
     if (video or out) and not overlay:
         raise UserError("--video and --out go with --overlay")
-    if not file.is_file():
+    if not unbarred(file).is_file():
         raise UserError(f"{file}: is not a file")
     if overlay:
         from actloc.prediction.inspection import draw_cache

@@ -13,7 +13,7 @@ from actloc.config import Detection
 from actloc.detection.scanner import InImage, Scanner
 from actloc.device import claim_device
 from actloc.errors import UserError
-from actloc.files import read_json, sha256
+from actloc.files import read_json, sha256, unbarred
 from actloc.models import subject_ids
 from actloc.network import fold_batch_norms, load_weights, read_checkpoint, torchvision_file
 from actloc.video.frames import fit
@@ -33,7 +33,7 @@ def locate(name: str) -> Path:
     """A checkpoint file, or a folder with model.safetensors. `coco` is downloaded to PyTorch's cache."""
     if name == "coco":
         return torchvision_file(name, COCO.url)
-    if not Path(name).exists():
+    if not unbarred(Path(name)).exists():
         raise UserError(f"{name}: no such file. {ADVICE}")
     return Path(name)
 
@@ -57,7 +57,7 @@ def load(path: Path, subjects: list[str]) -> tuple[FasterRCNN, dict[int, str]]:
 
 def class_names(path: Path, count: int, subjects: list[str]) -> dict[int, str]:
     """A state dict names no classes."""
-    if (path / "config.json").exists():
+    if unbarred(path / "config.json").exists():
         named = read_json(path / "config.json").get("id2label", {})
         return {int(number): name for number, name in named.items() if 0 < int(number) < count}
     coco = COCO.meta["categories"][1:]

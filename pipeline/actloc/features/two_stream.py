@@ -16,6 +16,7 @@ from actloc.features import i3d
 from actloc.features.tracklets import Tracklets
 from actloc.features.tvl1 import tvl1
 from actloc.features.units import time_units
+from actloc.files import unbarred
 from actloc.tubes import Tubes
 from actloc.video.frames import read_frames
 from actloc.video.timeline import Timeline
@@ -31,7 +32,7 @@ ADVICE = (
 
 
 def locate(name: str) -> Path:
-    if missing := [file for file in CHECKPOINTS if not Path(name, file).is_file()]:
+    if missing := [file for file in CHECKPOINTS if not unbarred(Path(name, file)).is_file()]:
         raise UserError(f"{Path(name, missing[0])}: no such file. {ADVICE}")
     return Path(name)
 

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from actloc.errors import UserError, did_you_mean
-from actloc.files import atomic
+from actloc.files import atomic, unbarred
 from actloc.imported.boxes import BOX
 from actloc.imported.timelines import COLUMNS
 from actloc.labels.formats.faults import cause_of
@@ -45,7 +45,7 @@ def convert(
             )
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise UserError(f"{out}: is not an empty folder, and nothing is overwritten. Give another --out.")
-    if (archive / "infos/shots").is_dir() and not daly:
+    if unbarred(archive / "infos/shots").is_dir() and not daly:
         raise UserError(f"{archive}: is DALY's, whose videos differ in frame rate. Add --daly daly1.1.0.pkl.")
     seconds, sets = _durations(daly) if daly else None, list(dict.fromkeys(sets)) or present
     listed = {}
@@ -121,7 +121,7 @@ def _track(path: Path, number: int, corners: np.ndarray) -> tuple[pd.DataFrame, 
 
 def _cuts(archive: Path, video: str, length: int) -> str:
     path = archive / "infos/shots" / f"{video}.mp4.mat"
-    if not path.exists():
+    if not unbarred(path).exists():
         return ""
     with _reading(path):
         starts = load_mat(path)["shots"][1:, 0].astype(np.int64) - 1

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from actloc.errors import UserError
+from actloc.files import unbarred
 
 
 def source_files(backbone: str) -> list[Path]:
@@ -30,7 +31,7 @@ def source_files(backbone: str) -> list[Path]:
 
 
 def _files_at(place: Path) -> list[Path]:
-    if place.is_dir():
+    if unbarred(place).is_dir():
         return list(place.rglob("*.py"))
     return [place] if place.is_file() else []
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from actloc import files
 from actloc.errors import UserError, name_some
+from actloc.files import unbarred
 from actloc.labels import fit, instances, matching
 from actloc.labels.cells import read_cells
 from actloc.labels.clocks import has_clock, settle_clocks
@@ -138,7 +139,7 @@ def _as_far_as_known(read: Annotations, labels: str) -> Annotations:
 
 
 def _check_present(format: str, annotations: Path, videos: Path, listed: bool) -> None:
-    present = {annotations: annotations.exists(), videos: listed or videos.is_dir()}
+    present = {annotations: unbarred(annotations).exists(), videos: listed or unbarred(videos).is_dir()}
     if not all(present.values()):
         absent = " and ".join(str(path) for path, there in present.items() if not there)
         raise UserError(

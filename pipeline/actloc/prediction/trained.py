@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from actloc import config, store
 from actloc.errors import UserError
+from actloc.files import unbarred
 from actloc.steps.components import check_backbone, check_detector, check_tower
 from actloc.training.model import Model
 
@@ -32,7 +33,7 @@ class Trained:
 
 
 def load_trained(path: Path, backbone: str | None) -> Trained:
-    if not path.is_file():
+    if not unbarred(path).is_file():
         raise UserError(f"{path}: is not a file. The model comes first, as results/NAME/LEVEL/model.h5")
     with store.read(path, "model") as file:
         try:

@@ -7,6 +7,7 @@ from pathlib import Path
 from rich.prompt import Prompt
 
 from actloc.errors import UserError
+from actloc.files import unbarred
 from actloc.labels.columns import FRAMES, SECONDS
 from actloc.labels.dataset import Dataset, load_dataset
 from actloc.labels.formats.readers import EXPORTS
@@ -22,10 +23,10 @@ CHOICE = (
 
 
 def start(videos: Path, labels: Path | None, completeness: str | None, skip_missing: bool) -> None:
-    if not videos.is_dir():
+    if not unbarred(videos).is_dir():
         cause = "is not a folder" if videos.exists() else "there is no such folder"
         raise UserError(f"{videos}: {cause}. Give the folder of videos first, then the labels.")
-    if labels and not labels.exists():
+    if labels and not unbarred(labels).exists():
         raise UserError(f"{labels}: there is no such file.")
     format = recognise(labels) if labels and not labels.samefile(videos) else "folders"
     load = partial(

@@ -11,7 +11,7 @@ from actloc.constraints import stored
 from actloc.constraints.instances import Instance, instances_by_video
 from actloc.constraints.layers import Layer
 from actloc.features.seen import Seen
-from actloc.files import digest
+from actloc.files import digest, unbarred
 from actloc.labels.compact import subset
 from actloc.labels.table import read_table
 from actloc.progress import say
@@ -85,7 +85,7 @@ def _name_directions(job: Job, classes: list[str]) -> np.ndarray | None:
     record, path = caches.model_record(job, "features"), names_file(job, classes)
     if store.stamp_of(path) is None:
         folder = models.locate(record["name"], record["revision"])
-        if not (folder / "tokenizer.json").exists():
+        if not unbarred(folder / "tokenizer.json").exists():
             say(f"{record['name']} has no tokenizer.json, so the meaning of the class names is not used")
             return None
         from actloc.features.names import name_directions

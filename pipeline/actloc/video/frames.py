@@ -14,6 +14,7 @@ from PIL import Image
 
 from actloc import progress
 from actloc.errors import UserError
+from actloc.files import unbarred
 from actloc.video import images, limits, threads
 from actloc.video.timeline import TIME_TOLERANCE, Timeline
 
@@ -22,7 +23,7 @@ MOST_DECODERS = 16  # threads: each holds frames of its own, and FFmpeg advises 
 
 @contextmanager
 def open_video(path: Path, decoders: int = 1) -> Iterator[av.VideoStream]:
-    if not path.is_file():
+    if not unbarred(path).is_file():
         raise UserError(f"{path}: is not a file" if path.exists() else f"{path}: is not there")
     bounded = {"max_pixels": str(limits.MOST_PIXELS)}  # a frame can be larger than the header says
     try:

@@ -8,6 +8,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from actloc.errors import UserError
+from actloc.files import unbarred
 from actloc.video.limits import FASTEST, SLOWEST
 
 EXTENSIONS = frozenset({"bmp", "jpeg", "jpg", "pgm", "png", "ppm", "tif", "tiff", "webp"})
@@ -50,7 +51,8 @@ def numbered(folder: Path) -> list[Path]:
 def rate_file(folder: Path) -> Path | None:
     """In the folder, or the nearest above it, so that one file can serve a whole dataset."""
     whole = Path(os.path.normpath(folder.absolute()))
-    return next((file for above in (whole, *whole.parents) if (file := above / RATE_FILE).is_file()), None)
+    places = (above / RATE_FILE for above in (whole, *whole.parents))
+    return next((file for file in places if unbarred(file).is_file()), None)
 
 
 def rate_of(folder: Path) -> float:

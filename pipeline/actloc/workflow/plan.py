@@ -16,7 +16,7 @@ from typing import Any
 from actloc import models
 from actloc.config import WHOLE_FRAME, Config
 from actloc.errors import UserError
-from actloc.files import atomic, read_json, remove_partial_files, sizes_and_dates, write_json
+from actloc.files import atomic, read_json, remove_partial_files, sizes_and_dates, unbarred, write_json
 from actloc.imported.source import source_files
 from actloc.labels.names import levels_in, strong_share
 from actloc.report.levels import OWN, report_levels
@@ -302,7 +302,7 @@ def _check_pixels(view: View, step: str) -> None:
 
 def _imported_state(view: View, kind: str) -> str:
     source = Path(view.settings.videos if kind == "timelines" else getattr(view.settings.imported, kind))
-    if not (source.is_dir() if kind == "features" else source.is_file()):
+    if not (unbarred(source).is_dir() if kind == "features" else source.is_file()):
         raise UserError(
             f"`imported.{kind}`: there is no {'folder' if kind == 'features' else 'file'} {source}"
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 from actloc import models
 from actloc.config import Settings
 from actloc.errors import UserError
-from actloc.files import digest, sizes_and_dates
+from actloc.files import digest, sizes_and_dates, unbarred
 from actloc.video.catalog import find_videos
 from actloc.workflow.inventory import Inventory
 from actloc.workflow.jobs import Job
@@ -51,7 +51,7 @@ def seeds_of(seed: int, count: int) -> range:
 def _unlabelled(folders: list[str]) -> dict[str, str]:
     videos: dict[str, str] = {}
     for folder in map(Path, folders):
-        if not (found := folder.is_dir() and find_videos(folder)):
+        if not (found := unbarred(folder).is_dir() and find_videos(folder)):
             raise UserError(f"`pretraining.unlabelled`: {folder} is not a folder with videos in it")
         prefix = f"{UNLABELLED}/{digest(str(folder))[:8]}"
         videos |= {f"{prefix}/{video}": str(path) for video, path in found.items()}

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from actloc.errors import UserError
+from actloc.files import unbarred
 from actloc.labels.formats.annotations import Annotations
 from actloc.labels.formats.contents import load_json
 from actloc.labels.formats.faults import explained
@@ -16,7 +17,7 @@ INFO = "data_info.json"
 
 
 def read(folder: Path, split: int) -> Annotations:
-    if not (folder / INFO).is_file():
+    if not unbarred(folder / INFO).is_file():
         raise UserError(f"{folder}: is not a folder with HDD's {INFO} and target/ in it.")
     if split != 1:
         raise UserError(f"{folder}: has one split, not {split}.")
@@ -27,7 +28,7 @@ def read(folder: Path, split: int) -> Annotations:
         raise UserError(f"{folder / INFO}: drive '{min(both)}' is in both train and test.")
     rows, absent = [], []
     for drive, side in (dict.fromkeys(train, "train") | dict.fromkeys(test, "test")).items():
-        if not (file := folder / "target" / f"{drive}.npy").is_file():
+        if not (file := unbarred(folder / "target" / f"{drive}.npy")).is_file():
             absent.append(str(drive))
             continue
         with explained(file):  # mapped, so that no room is made for a shape that the file only claims

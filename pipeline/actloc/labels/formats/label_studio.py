@@ -9,6 +9,7 @@ import numpy as np
 from defusedxml.ElementTree import fromstring
 
 from actloc.errors import UserError
+from actloc.files import unbarred
 from actloc.labels.columns import BOX
 from actloc.labels.formats.collection import ACTION_FIELDS, Collection
 from actloc.labels.formats.contents import load_json
@@ -138,7 +139,7 @@ def _rate(video: str, task: Task, results: list[Json], collection: Collection) -
             raise UserError(f"frame {frame} has the time {time}")
         return round(frame / time, 6)
     beside = task.path.with_name(LABEL_CONFIG)
-    if task.setup or beside.is_file():
+    if task.setup or unbarred(beside).is_file():
         return _rate_of_setup(task.setup or beside.read_bytes(), task.data)
     for value in values:
         if value.get("framesCount") and value.get("duration"):

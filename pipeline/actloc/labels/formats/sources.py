@@ -1,6 +1,8 @@
-"""The files that `annotations` stands for. Standard library only, to start quickly."""
+"""The files that `annotations` stands for. It imports little, to start quickly."""
 
 from pathlib import Path
+
+from actloc.files import unbarred
 
 SUFFIXES = (".xml", ".zip", ".json", ".json.gz", ".boris", ".boris.gz", ".csv", ".tsv", ".xlsx")
 LABEL_CONFIG = "label_config.xml"  # Label Studio's labelling setup, which its exports leave out
@@ -10,16 +12,17 @@ LISTS = {"hmdb51": "[!.]*_test_split[0-9].txt", "ucf101": "t*list[0-9][0-9].txt"
 
 def exports(path: Path) -> list[Path]:
     """The file itself, or those under a folder that a labelling tool may have written."""
-    if not path.is_dir():
+    if not unbarred(path).is_dir():
         return [path]
-    return sorted(
-        file
-        for file in path.rglob("*")
-        if file.name.lower().endswith(SUFFIXES)
-        and file.name != LABEL_CONFIG
-        and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
-        and file.is_file()
-    )
+    found = []
+    for entry in sorted(path.iterdir()):  # rglob would pass over a folder that is barred
+        if entry.name.startswith((".", "~$")) or entry.name == LABEL_CONFIG:
+            continue
+        if entry.info.is_dir(follow_symlinks=False):
+            found += exports(entry)
+        elif entry.name.lower().endswith(SUFFIXES) and unbarred(entry).is_file():
+            found.append(entry)
+    return found
 
 
 def sources(path: Path) -> list[Path]:

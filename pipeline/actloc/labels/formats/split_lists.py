@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from actloc.errors import UserError
+from actloc.files import unbarred
 from actloc.labels.formats.annotations import Annotations
 from actloc.labels.formats.faults import explained
 from actloc.video.catalog import without_extension
@@ -32,7 +33,7 @@ def read_hmdb51(folder: Path, split: int) -> Annotations:
 def read_ucf101(folder: Path, split: int) -> Annotations:
     rows = []
     for side in ("train", "test"):
-        if not (file := folder / f"{side}list{split:02}.txt").is_file():
+        if not (file := unbarred(folder / f"{side}list{split:02}.txt")).is_file():
             raise UserError(f"{folder}: is not a folder with UCF101's list {file.name}.")
         rows += [(line["file"], line["label"], side) for line in _lines(file, UCF101_LINE, "CLASS/FILE")]
     return _annotations(rows, folder)
