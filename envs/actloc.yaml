@@ -4,3 +4,4 @@ channels:
 dependencies:
   - python=3.14
   - pip
+  - immutables # Snakemake needs it, and pip would have to compile it
