@@ -1,6 +1,7 @@
 """A small project, and ways to make things go wrong in its runs at a chosen moment."""
 
 import ctypes
+import fcntl
 import json
 import os
 import shutil
@@ -145,6 +146,8 @@ def _enter(process):
 
 def fill(filler, leaving=0):
     with filler.open("ab", buffering=0) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)  # two jobs may fill at once, and one would cut off the other's part
+        file.seek(0, os.SEEK_END)
         with suppress(OSError):
             while True:
                 file.write(bytes(2**20))
