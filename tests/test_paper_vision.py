@@ -140,6 +140,10 @@ def test_a_checkpoint_from_before_zip_files_is_read_whole_or_refused(tmp_path):
         path.write_bytes(whole[:length])
         with pytest.raises(UserError, match="is damaged"):
             read_checkpoint(path, "")
+    torch.save({"none": torch.ones(0)}, path, _use_new_zipfile_serialization=False)
+    path.write_bytes(path.read_bytes()[:-1])  # in a length of 0, which no values follow
+    with pytest.raises(UserError, match="is damaged"):
+        read_checkpoint(path, "")
 
 
 @pytest.mark.parametrize(

@@ -41,8 +41,8 @@ def load_old(path: Path) -> Any:
         if sorted(keys) != sorted(storages):
             raise pickle.UnpicklingError("its storages are not those of its tensors")
         for storage in map(storages.__getitem__, keys):
-            length, values = int.from_bytes(file.read(8), "little"), storage.view(torch.uint8).numpy()
-            if length != len(storage) or file.readinto(values.data) != storage.nbytes:
+            length, values = len(storage).to_bytes(8, "little"), storage.view(torch.uint8).numpy()
+            if file.read(8) != length or file.readinto(values.data) != storage.nbytes:
                 raise pickle.UnpicklingError("a storage is cut short")
     return content
 
